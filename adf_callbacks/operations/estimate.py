@@ -133,8 +133,8 @@ class Estimate(Operation[EstimateRequest, Item]):
             self.call.stop.check()
             size += entry.size
             files += 1
-        if not files and request.files is None and not any(request.candidates(source)):
-            raise SourceNotFound(f"{source} holds no files. Check the path; names are case-sensitive.")
+        if not files and request.files != [] and not any(request.candidates(source)):
+            raise SourceNotFound(f"{source} has no file to measure. Check the path and `files`, and their case.")
         return size, files
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
+from xml.etree import ElementTree
 
 import requests
 from azure.core import MatchConditions
@@ -118,7 +119,7 @@ class Container:
 
     def stat(self, path: str) -> Entry | None:
         found = self._properties(path)
-        return _file_entry(path, found) if found else None
+        return _file_entry(found, {}) if found else None
 
     def _properties(self, path: str) -> BlobProperties | None:
         with self.explaining_faults(), suppress(ResourceNotFoundError):
@@ -127,12 +128,16 @@ class Container:
 
     def list(self, folder: str, *, recursive: bool) -> Iterator[Entry]:
         listing = self.client.list_blobs if recursive else self.client.walk_blobs
+        dropped: dict[str, dict[str, str]] = {}
         with self.explaining_faults():
             try:
                 for blob in listing(
-                    name_starts_with=folder or None, include=["metadata"], results_per_page=LISTING_PAGE
+                    name_starts_with=folder or None,
+                    include=["metadata"],
+                    results_per_page=LISTING_PAGE,
+                    raw_response_hook=lambda page: dropped.update(_metadata_dropped(page.http_response.body())),
                 ):
-                    if isinstance(blob, BlobProperties) and (entry := _file_entry(blob.name, blob)):
+                    if isinstance(blob, BlobProperties) and (entry := _file_entry(blob, dropped.pop(blob.name, {}))):
                         yield entry
             except ResourceNotFoundError:
                 raise SourceNotFound(f"The container of {self.describe(folder)} does not exist.") from None
@@ -167,7 +172,7 @@ class Container:
             try:
                 self.put(path, body, version=old.version if old else None, content_type=content_type, metadata=meta)
             except Conflict:
-                if (found := self._properties(path)) and not _file_entry(path, found):
+                if (found := self._properties(path)) and not _file_entry(found, {}):
                     raise InvalidRequest(
                         f"{self.describe(path)} is a folder. To write into it, end it in '/'."
                     ) from None
@@ -239,9 +244,18 @@ def _if_unchanged(version: str) -> dict[str, Any]:
     return {"etag": f'"{version}"', "match_condition": MatchConditions.IfNotModified}
 
 
-def _file_entry(path: str, blob: BlobProperties) -> Entry | None:
-    metadata = {name.lower(): value for name, value in (blob.metadata or {}).items()}
-    if metadata.get("hdi_isfolder", "").lower() == "true" or (path.endswith("/") and not blob.size):
+def _metadata_dropped(page: bytes) -> Iterator[tuple[str, dict[str, str]]]:
+    """In a listing, the SDK takes metadata named `Encrypted` for an XML attribute of that name, and loses it."""
+    if b"<Encrypted" in page:
+        for blob in ElementTree.fromstring(page).iter("Blob"):
+            if (value := blob.findtext("Metadata/Encrypted")) is not None:
+                yield blob.findtext("Name", ""), {"Encrypted": value}
+
+
+def _file_entry(blob: BlobProperties, more_metadata: dict[str, str]) -> Entry | None:
+    # A listing gives None for a blank value.
+    metadata = {name.lower(): value or "" for name, value in ((blob.metadata or {}) | more_metadata).items()}
+    if not blob.size and (metadata.get("hdi_isfolder", "").lower() == "true" or blob.name.endswith("/")):
         return None
     content = blob.content_settings
     properties = {
@@ -254,4 +268,4 @@ def _file_entry(path: str, blob: BlobProperties) -> Entry | None:
     properties_set = {name: value for name, value in properties.items() if value}
     version = blob.etag.strip('"')  # a header has the quotes, a listing has not
     content_md5 = content.content_md5.hex() if content.content_md5 else None
-    return Entry(path, blob.size, version, blob.last_modified, metadata, properties_set, content_md5)
+    return Entry(blob.name, blob.size, version, blob.last_modified, metadata, properties_set, content_md5)

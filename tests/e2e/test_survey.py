@@ -40,6 +40,13 @@ def test_estimate(call, box):
     assert call("estimate", {"source": box / "typo/", "bandwidth": "1 Gbps"}).code == "SourceNotFound"
 
 
+def test_a_mistyped_subfolder_is_not_an_estimate_of_nothing(adf, box):
+    box.put("in/sub/a.csv", b"a")
+    body = {"source": box / "in/", "bandwidth": "1 Gbps"}
+    assert adf.direct("estimate", body | {"files": [{"name": "Sub", "type": "Folder"}]}).code == "SourceNotFound"
+    assert adf.direct("estimate", body | {"files": []}).reply["seconds"] == 0
+
+
 def test_a_folder_without_its_slash(adf, box):
     box.put("in/a.csv", CSV)
     assert adf.direct("survey", {"source": box / "in"}).code == "SourceNotFound"

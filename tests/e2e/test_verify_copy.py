@@ -93,6 +93,24 @@ def test_each_difference_alone_fails_and_is_listed(call, copied, kind):
     assert "b ü%.csv" in outcome.reply["error"]["message"]
 
 
+@pytest.mark.parametrize("metadata", [{"note": ""}, {"hdi_isfolder": ""}, {"Encrypted": "yes"}], ids=str)
+@pytest.mark.parametrize("recursive", [True, False])
+def test_metadata_that_the_sdks_listing_blurs_is_compared(adf, copied, metadata, recursive):
+    put(copied, "in/a.csv", metadata={"origin": "acme"} | metadata)
+    reply = adf.direct("verify-copy", request_for(copied, recursive=recursive)).reply
+    [(name, value)] = metadata.items()
+    assert reply["error"]["details"]["differences"] == [{"kind": "metadata", "name": name.lower(), "source": value}]
+
+    put(copied, "out/a.csv", metadata={"origin": "acme", name.upper(): value})
+    assert adf.direct("verify-copy", request_for(copied, recursive=recursive)).status == 200
+
+
+def test_only_an_empty_blob_can_stand_for_a_folder(adf, copied):
+    for name, data in (("folder", b""), ("file", DATA)):
+        put(copied, f"in/{name}", data, metadata={"hdi_isfolder": "true"})
+    assert differences(adf.direct("verify-copy", request_for(copied)).reply) == {"file": ["missing"]}
+
+
 def test_checks_can_be_left_out_and_metadata_names_ignore_case(adf, copied):
     put(copied, "out/a.csv", metadata={"ORIGIN": "acme"}, tags={})
     assert adf.direct("verify-copy", request_for(copied, tags=False)).status == 200
@@ -123,6 +141,9 @@ def test_one_blob(adf, copied, destination):
         ({"destination": "out"}, "InvalidRequest"),
         ({"pattern": "*.tsv"}, "SourceNotFound"),
         ({"files": ["a.csv", "gone.csv"]}, "CannotVerify"),
+        ({"files": [{"name": "typo", "type": "Folder"}]}, "SourceNotFound"),
+        ({"files": [{"name": "sub", "type": "Folder"}], "recursive": False}, "SourceNotFound"),
+        ({"files": ["a.csv"], "pattern": "*.tsv"}, "SourceNotFound"),
         ({"minFiles": 3}, "TooLittleData"),
         ({"acl": True}, "CannotVerify"),  # Azurite answers 200, with no ACL
         ({"owner": True}, "CannotVerify"),

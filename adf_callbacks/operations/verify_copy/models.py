@@ -48,7 +48,7 @@ class VerifyCopyRequest(SourceRequest):
     copy_started_at: Annotated[Moment | None, NeverBlank()] = None
     """When the Copy activity began. Extra files that were written before then are not its doing, and are accepted."""
     min_files: int | None = Field(None, ge=0)
-    """Fail unless this many source files are selected. If unset 1, though a time window or `files` may select none."""
+    """Fail unless this many files are selected. If unset 1, though a time window or `files: []` may select none."""
 
     @model_validator(mode="after")
     def _has_one_way_to_compare_content(self) -> Self:

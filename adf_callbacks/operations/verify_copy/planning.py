@@ -129,9 +129,9 @@ class Copy:
         if request.min_files is not None:
             if count < request.min_files:
                 raise TooLittleData(f"{self.source} gave {count:,} file(s), but `minFiles` is {request.min_files:,}.")
-        elif not originals and request.files is None:
+        elif not originals and request.files != []:
             raise SourceNotFound(
-                f"{self.source} has no file to compare. Check the path and `pattern`, or set `minFiles` to 0."
+                f"{self.source} has no file to compare. Check the path and the selection, or set `minFiles` to 0."
             )
 
     def _item(self, name: str, **fields: object) -> CopyItem:
