@@ -155,6 +155,14 @@ def test_an_unreadable_file_is_described_and_an_option_settles_it(tmp_path):
     assert survey(tmp_path, files, transform={"encoding": "cp1252"})["b.csv"]["columns"] == ["name", "n"]
 
 
+@pytest.mark.parametrize("text", ["4111111111111111,Ann\n4111111111111112,Bob\n", "correct horse 4x\n"])
+def test_a_first_line_that_may_be_data_is_not_shown(tmp_path, text):
+    found = survey(tmp_path, {"a.txt": text})["a.txt"]
+    assert "`header`" in found["problem"]
+    assert text[:13] not in json.dumps(found)
+    assert survey(tmp_path, {"a.txt": text}, transform={"header": True})["a.txt"]["columns"][0] in text
+
+
 def test_types_are_only_the_certain_ones(tmp_path):
     columns = {
         "padded": ("7", "007", "string"),

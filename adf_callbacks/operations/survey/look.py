@@ -18,6 +18,8 @@ from adf_callbacks.tables.rules import dates
 _MEMBERS_GLANCED_AT = 5
 _MEMBERS_READ = 100
 _LONGEST_HEADER = 250_000
+# The reader's own message quotes the cell, and a survey opens files that no one has asked to see.
+_HEADER_OR_DATA = "Its first row could be a header or data. Set `header`, and `skipRows` if it stands above the table."
 # Only spellings that the type leaves as they are. So 007, +1, 1,5 and 01/02/2024 stay strings.
 _SPELLINGS = {
     "integer": r"0|-?[1-9]\d{0,17}",
@@ -38,13 +40,13 @@ def look_at(content: Content, transform: Transform, *, whole: bool, stop: Stop) 
                 if len(sightings) == (_MEMBERS_READ if whole else _MEMBERS_GLANCED_AT):
                     sightings[-1].is_whole = False
                     break
-                sightings.append(_sight(file, whole))
+                sightings.append(_sight(file, transform, whole))
     except (UnreadableTable, LimitExceeded) as failure:
         sightings.append(Sighting(member=failure.details.get("member"), problem=failure.message))
     return sightings
 
 
-def _sight(file: Opened, whole: bool) -> Sighting:
+def _sight(file: Opened, transform: Transform, whole: bool) -> Sighting:
     sighting = Sighting(member=file.member, detected=file.report.detected)
     if file.format in NOT_TABLES:
         return sighting
@@ -59,7 +61,10 @@ def _sight(file: Opened, whole: bool) -> Sighting:
                 if not whole:
                     break
     except (UnreadableTable, LimitExceeded) as failure:
-        sighting.problem = failure.message
+        sighting.problem = _HEADER_OR_DATA if failure.details.get("option") == "header" else failure.message
+        return sighting
+    if file.format == "delimited" and types == ["any"] and transform.header is None:  # one line, such as a password
+        sighting.problem = _HEADER_OR_DATA
         return sighting
     sighting.columns, sighting.types, sighting.is_whole = distinct(rows.names), types, whole
     sighting.names_are_clear = not rows.named or (all(rows.names) and len(set(map(loose, rows.names))) == len(types))

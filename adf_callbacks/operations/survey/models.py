@@ -72,7 +72,7 @@ class FilePattern(Model):
     problem: str | None = None
     """Why none of them can be read."""
     differing: int = 0
-    """How many files are unlike the rest, or cannot be read."""
+    """How many files are unlike the rest, or cannot be read. Each member of a zip counts as one."""
     differing_files: list[DifferingFile] | None = None
     """The first of them."""
     notes: list[str] | None = None
@@ -96,7 +96,7 @@ class SurveyFigures(Model):
     files_read: int = 0
     """How many were opened."""
     differing: int = 0
-    """How many of those are unlike the rest of their pattern, or cannot be read."""
+    """The sum of the patterns' `differing`."""
     folder_count: int = 0
     """Folders that hold files."""
     folders: list[FolderPattern] = Field(default_factory=list)

@@ -30,7 +30,8 @@ _COMPRESSED_ONLY_INSIDE = ("parquet", "avro", "orc")
 _NOT_TABLES = {
     "pgp": "ADF cannot read PGP. Use the `decrypt` operation, which takes `transform` too.",
     "html": "These are web pages, not tables.",
-    "binary": "These hold no table that can be read. For text in UTF-16 or EBCDIC, set `transform.encoding`.",
+    "binary": "These hold no table that a survey can read. For text in UTF-16 or EBCDIC, set `transform.encoding`. A "
+    "Copy activity can unpack a tar archive, but a survey does not look into one.",
     "empty": "These are empty.",
 }
 
