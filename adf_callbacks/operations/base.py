@@ -80,7 +80,7 @@ class Operation(ABC, Generic[RequestT, ItemT]):
         return reason
 
     def plan(self) -> Iterable[Item]:
-        """The items. A failure raised here ends the call before any step has run."""
+        """The items; a job stores them as they come. A failure raised here ends the call before any step has run."""
         return [self.item_model()]
 
     @abstractmethod

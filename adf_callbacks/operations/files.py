@@ -1,6 +1,7 @@
 """The base of operations that make an output from each selected file."""
 
 import functools
+import itertools
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -104,23 +105,21 @@ class FileOperation(Operation[FilesRequestT, FileItem]):
     def destination(self) -> Location:
         return self.call.locate(self.request.destination)
 
-    def plan(self) -> Iterable[FileItem]:
+    def plan(self) -> Iterator[FileItem]:
         if self.source.is_folder and not self.destination.is_folder and len(self.request.files or ()) != 1:
             raise InvalidRequest(f"`source` is a folder, so `destination` must end in '/': {self.destination}/")
         self.check()
         self.work()  # reads the schema, so that a bad one fails the call and not each file
-        items = list(self._items())
-        source_of: dict[str, str] = {item.source: item.source for item in items}
-        for item in items:
-            if (other := source_of.setdefault(item.destination, item.source)) == item.destination:
-                raise NameCollision(f"The output of {item.source} would replace the source {other}. Write elsewhere.")
-            if other != item.source:
-                raise _collision(other, item.source, item.destination)
-        if len(items) < self.request.min_files:
-            raise self._too_few_files(len(items))
-        if len(items) == 1:
-            items[0].alone = True
-        return items
+        items = _without_collisions(self._items(), self.destination)
+        first = list(itertools.islice(items, 2))
+        if len(first) == 1:
+            first[0].alone = True
+        count = 0
+        for item in itertools.chain(first, items):
+            count += 1
+            yield item
+        if count < self.request.min_files:
+            raise self._too_few_files(count)
 
     def step(self, item: FileItem) -> list[FileResult]:
         content = item.content(self.source, self.call)
@@ -197,6 +196,25 @@ class FileOperation(Operation[FilesRequestT, FileItem]):
 
     def _too_few_rows(self, count: int) -> TooLittleData:
         return TooLittleData(f"There were {count:,} row(s), but `minRows` is {self.min_rows:,}.")
+
+
+def _without_collisions(items: Iterable[FileItem], destination: Location) -> Iterator[FileItem]:
+    """These names are all that planning holds for each file."""
+    source_of: dict[str, str] = {}
+    prefix = str(destination)
+    for item in items:
+        # A source that an output could land on takes its own name first.
+        if item.source.startswith(prefix) and (other := source_of.setdefault(item.source, item.source)) != item.source:
+            raise _replaced(other, item.source)
+        if (other := source_of.setdefault(item.destination, item.source)) == item.destination:
+            raise _replaced(item.source, other)
+        if other != item.source:
+            raise _collision(other, item.source, item.destination)
+        yield item
+
+
+def _replaced(source: str, other: str) -> NameCollision:
+    return NameCollision(f"The output of {source} would replace the source {other}. Write elsewhere.")
 
 
 def _collision(first: str, second: str, destination: str) -> NameCollision:

@@ -1,24 +1,26 @@
 """How a job's tasks are grouped into batches, each of which is one activity's work."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
+from adf_callbacks.runner.tasks import Task
 from adf_callbacks.streams import MIB
 
-_BATCHES_WANTED = 64  # several for each lane, so that the lanes end at about the same time
+_LARGEST_SHARE = 1 / 64  # of the items before a batch, so that the lanes end at about the same time
 BATCH_BYTES = 64 * MIB
 _FEWEST_ITEMS = 16  # below this, an activity's own cost outweighs its work
 MOST_ITEMS = 250  # what a lost worker has to do over, and what a batch's blob holds
 
 
-def batches_of(sizes: Sequence[int], *, singly: bool) -> Iterator[slice]:
-    """Runs of neighbouring items. Small ones are grouped by size, and a large one goes alone."""
-    most = 1 if singly else min(max(math.ceil(len(sizes) / _BATCHES_WANTED), _FEWEST_ITEMS), MOST_ITEMS)
-    start = held = 0
-    for index, size in enumerate(sizes):
-        if index > start and (index - start == most or held + size > BATCH_BYTES):
-            yield slice(start, index)
-            start, held = index, 0
-        held += size
-    if sizes:
-        yield slice(start, len(sizes))
+def batches_of(tasks: Iterable[Task], *, singly: bool) -> Iterator[list[Task]]:
+    """Runs of neighbouring tasks. Small ones are grouped by size, and a large one goes alone."""
+    batch: list[Task] = []
+    held = 0
+    for seen, task in enumerate(tasks):
+        most = 1 if singly else min(max(seen * _LARGEST_SHARE, _FEWEST_ITEMS), MOST_ITEMS)
+        if batch and (len(batch) >= most or held + task.size > BATCH_BYTES):
+            yield batch
+            batch, held = [], 0
+        batch.append(task)
+        held += task.size
+    if batch:
+        yield batch

@@ -48,9 +48,9 @@ def answer_request(name: str, data: bytes, stop: Stop, seconds: float) -> Answer
 def run(operation: AnyOperation, seconds: float | None = None) -> Answer:
     call = operation.call
     try:
-        tasks = plan_tasks(operation)
+        tasks: list[Task] = plan_tasks(operation, list)
         call.progress.total_items = len(tasks)
-        call.progress.total_bytes = size = sum(task.item["size"] for task in tasks)
+        call.progress.total_bytes = size = sum(task.size for task in tasks)
         if seconds and max(size / _BEST_BYTES_A_SECOND, len(tasks) / _BEST_ITEMS_A_SECOND) > seconds:
             raise too_slow(call.operation, seconds, f"({len(tasks):,} items, {size:,} bytes) cannot finish")
     except Exception as error:  # noqa: BLE001 - it goes into the reply and the run record

@@ -2,7 +2,6 @@
 
 import functools
 import secrets
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -107,33 +106,40 @@ def _stored_request(job_id: str) -> tuple[str, datetime, Request]:
 
 def _make_plan(state: JobState) -> Plan:
     operation = _operation(state)
-    call = operation.call
     try:
-        tasks = plan_tasks(operation)
+        return plan_tasks(operation, functools.partial(_store_batches, state, operation))
     except Unavailable:
         raise  # Durable tries again
     except Exception as error:  # noqa: BLE001 - it becomes the job's answer
         problem = Problem.of(error)
         if problem.trace:
-            problem.log(call)
+            problem.log(operation.call)
         return Plan(error=problem)
 
-    sizes = [task.item["size"] for task in tasks]
-    batches = list(batches_of(sizes, singly=operation.most_at_once is not None))
+
+def _store_batches(state: JobState, operation: AnyOperation, tasks: Iterator[Task]) -> Plan:
+    """Holds only a few at a time. Lanes find them through the plan, so those of a failed attempt are never run."""
     attempt = secrets.token_hex(4)
 
-    def store(number: int) -> None:
-        state.put(batch_name(attempt, number), Batch(tasks=tasks[batches[number]]), version=None)
+    def store(numbered: tuple[int, list[Task]]) -> list[Task]:
+        number, batch = numbered
+        state.put(batch_name(attempt, number), Batch(tasks=batch), version=None)
+        return batch
 
-    deque(map_ahead(store, range(len(batches)), depth=8), maxlen=0)
-    state.report("total", items_total=len(tasks), bytes_total=sum(sizes))
-    log("planned", operation=call.operation, runId=call.run_id, callId=call.id, count=len(tasks), batches=len(batches))
-    lanes = min(operation.most_at_once or get_settings().job_fan_out, len(batches))
-    return Plan(attempt=attempt, batches=len(batches), lanes=lanes)
+    batches = items = size = 0
+    for batch in map_ahead(store, enumerate(batches_of(tasks, singly=operation.most_at_once is not None)), depth=8):
+        batches += 1
+        items += len(batch)
+        size += sum(task.size for task in batch)
+    state.report("total", items_total=items, bytes_total=size)
+    call = operation.call
+    log("planned", operation=call.operation, runId=call.run_id, callId=call.id, count=items, batches=batches)
+    lanes = min(operation.most_at_once or get_settings().job_fan_out, batches)
+    return Plan(attempt=attempt, batches=batches, lanes=lanes)
 
 
 def _counting(lane: Lane, batch: Batch) -> Lane:
-    sizes = [task.item["size"] for task in batch.tasks if task.has_ended]
+    sizes = [task.size for task in batch.tasks if task.has_ended]
     return lane | {"items": lane["items"] + len(sizes), "bytes": lane["bytes"] + sum(sizes)}
 
 

@@ -22,7 +22,8 @@ def value_or_pages(call: Call, values: Iterable[Json], *, beside: Json) -> Json:
     if call.local:  # a terminal has no such limits
         value = list(values)
         return {"count": len(value), "value": value}
-    pages = paginate(orjson.dumps(value) for value in values)
+    # Copied, because orjson's own bytes take 4 KB however short they are.
+    pages = paginate(bytes(memoryview(orjson.dumps(value))) for value in values)
     first = list(itertools.islice(pages, 2))
     rows = [row for page in first for row in page]
     if len(first) < 2 and sum(len(row) + 1 for row in rows) + len(orjson.dumps(beside)) <= MAX_REPLY_BYTES:

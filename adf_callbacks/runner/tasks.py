@@ -1,6 +1,6 @@
 """Planning, and taking items through their steps. The direct route, jobs and the CLI all use these."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
@@ -32,6 +32,10 @@ class Task(Model):
     """Passing faults met in a row."""
 
     @property
+    def size(self) -> int:
+        return int(self.item["size"])
+
+    @property
     def has_ended(self) -> bool:
         return self.values is not None
 
@@ -43,17 +47,17 @@ class Task(Model):
         return Task(item=self.item, values=[{**label, "status": "Failed", "error": problem.to_json()}], error=problem)
 
 
-def plan_tasks(operation: AnyOperation) -> list[Task]:
-    def plan() -> list[Task]:
-        tasks: list[Task] = []
-        for item in operation.plan():
-            operation.call.stop.check()
-            if len(tasks) == MAX_ITEMS:
-                raise errors.LimitExceeded(f"One call takes {MAX_ITEMS:,} items at most. Split it by folder or time.")
-            tasks.append(Task(item=item.to_json()))
-        return tasks
+def plan_tasks(operation: AnyOperation, keep: Callable[[Iterator[Task]], T]) -> T:
+    """Hands the tasks to `keep` as they are planned. None may run until this returns: planning can fail at its end."""
 
-    return _with_current_secrets(operation.call, plan)
+    def tasks() -> Iterator[Task]:
+        for number, item in enumerate(operation.plan(), 1):
+            operation.call.stop.check()
+            if number > MAX_ITEMS:
+                raise errors.LimitExceeded(f"One call takes {MAX_ITEMS:,} items at most. Split it by folder or time.")
+            yield Task(item=item.to_json())
+
+    return _with_current_secrets(operation.call, lambda: keep(tasks()))
 
 
 def advance(operation: AnyOperation, task: Task, retry_waits: Sequence[float]) -> Task:

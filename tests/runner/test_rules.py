@@ -8,19 +8,25 @@ from adf_callbacks.runner.batching import BATCH_BYTES, MOST_ITEMS, batches_of
 from adf_callbacks.runner.callbacks import check_allowed
 from adf_callbacks.runner.pages import PAGE_BYTES, PAGE_ROWS, paginate
 from adf_callbacks.runner.problems import Problem
+from adf_callbacks.runner.tasks import Task
+
+
+def batched(sizes, singly=False):
+    tasks = (Task(item={"size": size}) for size in sizes)
+    return [[task.size for task in batch] for batch in batches_of(tasks, singly=singly)]
 
 
 @given(st.lists(st.sampled_from([0, 1_000, BATCH_BYTES // 3, BATCH_BYTES, 10 * BATCH_BYTES])), st.booleans())
 def test_batches_keep_every_item_in_order_and_a_large_one_alone(sizes, singly):
-    batches = [sizes[batch] for batch in batches_of(sizes, singly=singly)]
+    batches = batched(sizes, singly)
 
     assert [size for batch in batches for size in batch] == sizes
     assert all(len(batch) == 1 or (batch and not singly and sum(batch) <= BATCH_BYTES) for batch in batches)
 
 
-@pytest.mark.parametrize(("files", "batches"), [(1_000, 63), (10_000, 64), (100_000, 100_000 // MOST_ITEMS)])
-def test_batches_grow_with_the_job_up_to_a_limit(files, batches):
-    assert len(list(batches_of([10_000] * files, singly=False))) == batches
+@pytest.mark.parametrize(("files", "largest"), [(1_000, 16), (10_000, 154), (50_000, MOST_ITEMS)])
+def test_batches_grow_with_the_job_up_to_a_limit(files, largest):
+    assert max(map(len, batched([10_000] * files))) == pytest.approx(largest, rel=0.02)
 
 
 @given(
