@@ -6,15 +6,16 @@ from typing import Any, TypeVar
 from pydantic import Field
 
 from adf_callbacks.errors import InvalidRequest, Unavailable
-from adf_callbacks.operations.base import ItemT, Json, Operation, Request
+from adf_callbacks.operations.base import ItemT, Operation, Request
 from adf_callbacks.operations.fields import Timeout
+from adf_callbacks.operations.kusto_rows import PackedRows
 from adf_callbacks.services.allowed import choose_allowed
 from adf_callbacks.services.hosts import is_loopback
 from adf_callbacks.services.kusto_template import outline, without_leading_comments
 from adf_callbacks.services.secrets import PLACEHOLDER
 from adf_callbacks.streams import MIB
 
-MAX_RESULT_BYTES = 64 * MIB  # as JSON; in memory it takes many times that
+MAX_RESULT_BYTES = 64 * MIB
 MAX_TEXT_LENGTH = 2 * MIB
 
 
@@ -46,7 +47,7 @@ class KustoOperation(Operation[KustoRequestT, ItemT]):
             raise InvalidRequest("A cluster is a URL, such as https://name.region.kusto.windows.net.")
         return url
 
-    def read(self, database: str, text: str, **options: Any) -> list[Json]:
+    def read(self, database: str, text: str, **options: Any) -> PackedRows:
         """Runs a query or a `.show` command. The service itself holds it to reading, so it is safe to repeat."""
         from adf_callbacks.services import kusto
 
@@ -60,7 +61,8 @@ class KustoOperation(Operation[KustoRequestT, ItemT]):
             most_bytes=MAX_RESULT_BYTES,
             options={"request_readonly": True, **options},
         )
+        pack = functools.partial(PackedRows.of, most_bytes=MAX_RESULT_BYTES)
         try:
-            return self.call.stop.wait_for(lambda: kusto.execute(statement))
+            return self.call.stop.wait_for(lambda: kusto.execute(statement, pack))
         except Unavailable as fault:
             raise Unavailable(fault.message) from None  # its kind matters only to a command

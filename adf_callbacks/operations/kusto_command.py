@@ -1,16 +1,21 @@
 """`kusto-command`: a management command, once or for each item, followed to its end."""
 
+import itertools
 import re
+import threading
 import time
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal, Self
 
+import orjson
 from pydantic import Field, ValidationInfo, field_validator
 
 from adf_callbacks import errors
 from adf_callbacks.models import Model, NeverBlank
 from adf_callbacks.operations.base import Again, Collected, Item, Json
+from adf_callbacks.operations.call import Call
 from adf_callbacks.operations.fields import OnError, Timeout
 from adf_callbacks.operations.kusto import (
     MAX_RESULT_BYTES,
@@ -19,14 +24,16 @@ from adf_callbacks.operations.kusto import (
     KustoRequest,
     check_query,
 )
+from adf_callbacks.operations.kusto_rows import PackedRows, kept_rows
 from adf_callbacks.operations.kusto_secrets import CommandSecrets
 from adf_callbacks.operations.once import at_most_once
 from adf_callbacks.services import kusto_template
-from adf_callbacks.services.kusto_verdicts import CommandKind, ended_operation
-from adf_callbacks.streams import MIB
+from adf_callbacks.services.kusto_verdicts import CommandKind, check_can_be_followed, ended_operation
+from adf_callbacks.streams import MIB, map_ahead
 
 MAX_COMMANDS = 100_000
 MAX_BYTES_AN_ITEM = 4 * MIB
+MAX_BYTES_OF_VALUES = 4 * MIB  # of all items, as JSON; the plan holds them as objects
 _TRIES_TO_CONNECT = 3
 _LONGEST_WAIT = 30
 _HALT = "halt"
@@ -58,6 +65,7 @@ class KustoCommandRequest(KustoRequest):
     def _is_a_command(cls, text: str) -> str:
         if not (command := kusto_template.without_leading_comments(text)).startswith("."):
             raise ValueError("must start with a dot; send a query to kusto-query")
+        check_can_be_followed(command)
         return command
 
     @field_validator("items_query")
@@ -102,7 +110,8 @@ class Sent(Model):
 
     format_version: Literal[1] = 1
     ending: Literal["done", "started", "throttled", "unreachable", "failed", "halted"]
-    rows: list[Json] = Field(default_factory=list)
+    rows: str | None = None
+    """Where they are kept."""
     operation_id: str | None = None
     code: str = errors.CommandFailed.__name__
     message: str = ""
@@ -121,6 +130,11 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
     request_model = KustoCommandRequest
     item_model = CommandItem
     figures_model = KustoCommandFigures
+
+    def __init__(self, request: KustoCommandRequest, call: Call) -> None:
+        super().__init__(request, call)
+        self._bytes_kept = 0
+        self._lock = threading.Lock()
 
     @property
     def most_at_once(self) -> int:
@@ -149,6 +163,7 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
         columns = kusto_template.columns_in(request.command) + kusto_template.columns_in(request.database)
         if bool(columns) != request.has_items:
             raise errors.InvalidRequest("`items` or `itemsQuery`, and a {{Column}} for their values, need each other.")
+        size = 0
         for number, row in enumerate(self._rows(), 1):
             if number > MAX_COMMANDS:
                 raise errors.LimitExceeded(f"One call runs {MAX_COMMANDS:,} commands at most. Narrow `itemsQuery`.")
@@ -159,7 +174,12 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
             except ValueError as error:
                 subject = f"item {number}" if columns else "the command"
                 raise errors.InvalidRequest(f"Nothing was run, because of {subject}: {error}.") from None
-            yield CommandItem(number=number, values={name: row[name] for name in columns} or None)
+            values = {name: row[name] for name in columns}
+            if (size := size + len(orjson.dumps(values))) > MAX_BYTES_OF_VALUES:
+                raise errors.LimitExceeded(
+                    f"Nothing was run: the items' values are over {MAX_BYTES_OF_VALUES // MIB} MiB. Split the call."
+                )
+            yield CommandItem(number=number, values=values or None)
 
     def step(self, item: CommandItem) -> Iterable[Json] | Again[CommandItem]:
         item = item.model_copy(update={"started": item.started or time.time()})
@@ -175,13 +195,26 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
 
     def collect(self, values: Iterable[Json]) -> Collected:
         if not self.request.has_items:
-            return Collected(values)
-        statuses = list({value["number"]: value["status"] for value in values}.values())
+            return Collected(self._with_rows(values))
+        statuses = Counter(value["status"] for value in values)
         halted = errors.CommandFailed("Some commands were not run, because an earlier one was seen to fail.")
-        figures = KustoCommandFigures(commands=statuses.count("Succeeded"))
-        return Collected(values, figures, halted if "NotRun" in statuses else None)
+        figures = KustoCommandFigures(commands=statuses["Succeeded"])
+        return Collected(self._with_rows(values), figures, halted if "NotRun" in statuses else None)
 
-    def _rows(self) -> list[Json]:
+    def _with_rows(self, entries: Iterable[Json]) -> Iterator[Json]:
+        def fetch(entry: Json) -> tuple[Json, Iterator[Json]]:
+            return entry, kept_rows(self.call.marks, entry.get("rows"))
+
+        for entry, rows in map_ahead(fetch, entries, depth=4):
+            label = {name: value for name, value in entry.items() if name != "rows"}
+            if "rows" in entry and not self.request.has_items:
+                yield from rows
+            elif entry.get("rows"):  # nested, since a column's name could clash with ours
+                yield from (label | {"row": row} for row in rows)
+            else:
+                yield label
+
+    def _rows(self) -> Iterable[Json]:
         request = self.request
         if request.items_query is None:
             items = [{}] if request.items is None else request.items
@@ -201,7 +234,7 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
             )
         )
         if sent.ending == "done":
-            return _entries(item, sent.rows)
+            return [_succeeded(item, sent.rows)]
         if sent.ending == "halted":
             return [item.label() | {"status": "NotRun"}]
         if sent.ending == "started":
@@ -218,6 +251,14 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
         from adf_callbacks.services import kusto
 
         request, secrets, kind = self.request, CommandSecrets(self.call.secrets), CommandKind(self.request.command)
+        most_bytes = MAX_BYTES_AN_ITEM if request.has_items else MAX_RESULT_BYTES
+
+        def read(rows: Iterator[Json]) -> tuple[str | None, PackedRows]:
+            first = list(itertools.islice(rows, 1))
+            checked = kind.checked(itertools.chain(first, rows), secrets.error_mask())
+            packed = PackedRows.of(map(secrets.row_mask(), checked), most_bytes)
+            return kind.operation_started(first[0] if first else {}), packed
+
         try:
             if self.call.marks.read(_HALT) is not None:
                 return Sent(ending="halted")
@@ -229,14 +270,10 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
                 is_command=True,
                 request_id=self._request_id(item),
                 seconds=request.timeout,
-                most_bytes=MAX_BYTES_AN_ITEM if request.has_items else MAX_RESULT_BYTES,
+                most_bytes=most_bytes,
                 mask=secrets.error_mask(),
             )
-            rows = self.call.stop.wait_for(lambda: kusto.execute(statement))
-            if operation_id := kind.operation_started(rows):
-                return Sent(ending="started", operation_id=operation_id)
-            kind.check_rows(rows, statement.mask)
-            return Sent(ending="done", rows=secrets.row_mask()(rows))
+            operation_id, rows = self.call.stop.wait_for(lambda: kusto.execute(statement, read))
         except errors.Failure as failure:
             self.call.stop.check()
             is_throttled = isinstance(failure, kusto.Throttled)
@@ -246,6 +283,20 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
             if isinstance(failure, errors.Unavailable):  # the cluster, the vault or storage, before the command left
                 return Sent(ending="throttled" if is_throttled else "unreachable", message=failure.message)
             return Sent.failed(failure)
+        # Outside the `try`, where a fault of the job's storage would pass for a command that never left.
+        if operation_id:
+            return Sent(ending="started", operation_id=operation_id)
+        return Sent(ending="done", rows=self._keep(rows))
+
+    def _keep(self, rows: PackedRows) -> str | None:
+        """Only a direct call or the CLI can reach the limit: a job makes a new operation for each step."""
+        with self._lock:
+            self._bytes_kept += rows.size
+            if self._bytes_kept > MAX_RESULT_BYTES:
+                raise errors.LimitExceeded(
+                    f"It ran, but the call's results are over {MAX_RESULT_BYTES // MIB} MiB together. A job takes more."
+                )
+        return rows.keep(self.call.marks)
 
     def _follow(self, item: CommandItem) -> Iterable[Json] | Again[CommandItem]:
         secrets, left = CommandSecrets(self.call.secrets), self._seconds_left(item)
@@ -253,14 +304,14 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
         advice = f"It may still be running; look at `{ask}` before you run it again."
         try:
             kusto_template.fill(self.request.command, item.values or {}, secrets.read)  # to know what to mask
-            rows = self.read(self._database(item), ask)
+            rows = list(self.read(self._database(item), ask))
         except errors.Unavailable:
             rows = []
         except errors.Failure as failure:
             cause = secrets.error_mask()(failure.message)
             raise errors.OutcomeUnknown(f"The command started, but cannot be followed. {advice} {cause}") from None
         if row := ended_operation(rows, secrets.error_mask()):
-            return _entries(item, [secrets.row_mask()(row)])
+            return [_succeeded(item, self._keep(PackedRows.of([secrets.row_mask()(row)], MAX_BYTES_AN_ITEM)))]
         if left <= 0:
             raise errors.DeadlineExceeded(
                 f"The command was not seen to end within its `timeout` of {self.request.timeout:g} seconds. {advice}",
@@ -286,9 +337,6 @@ def _caution(request_id: str) -> str:
     )
 
 
-def _entries(item: CommandItem, rows: list[Json]) -> list[Json]:
-    """Rows are nested, since a column's name could clash with ours."""
-    if item.values is None:
-        return rows
-    entry = item.label() | {"status": "Succeeded"}
-    return [entry | {"row": row} for row in rows] or [entry]
+def _succeeded(item: CommandItem, rows: str | None) -> Json:
+    """`collect` puts the rows in place of their name."""
+    return item.label() | {"status": "Succeeded", "rows": rows}

@@ -4,11 +4,14 @@ from collections.abc import Iterable
 
 from pydantic import Field, field_validator
 
+from adf_callbacks.errors import LimitExceeded
 from adf_callbacks.models import Model
 from adf_callbacks.operations.base import Collected, Item, Json
 from adf_callbacks.operations.kusto import MAX_TEXT_LENGTH, KustoOperation, KustoRequest, check_query
+from adf_callbacks.operations.kusto_rows import kept_rows
 
 MAX_ROWS = 1_000_000
+MAX_FIRST_ROW_BYTES = 400_000  # `firstRow` stands in the reply itself, and cannot go to `pages`
 
 
 class KustoQueryRequest(KustoRequest):
@@ -41,12 +44,21 @@ class KustoQuery(KustoOperation[KustoQueryRequest, Item]):
     def step(self, item: Item) -> Iterable[Json]:
         request = self.request
         if request.first_row_only:
-            return self.read(request.database, request.query, query_take_max_records=1)[:1]
-        # Not `notruncation`: this way the service stops at what we can hold, and sends no more.
-        limits = {"truncationmaxrecords": MAX_ROWS} if request.no_truncation else {}
-        return self.read(request.database, request.query, **limits)
+            rows = self.read(request.database, request.query, query_take_max_records=1)
+            if rows.size > MAX_FIRST_ROW_BYTES:
+                raise LimitExceeded(f"The row is over {MAX_FIRST_ROW_BYTES:,} bytes. Drop a column, or `firstRowOnly`.")
+        else:
+            # Not `notruncation`: this way the service stops at what we can hold, and sends no more.
+            limits = {"truncationmaxrecords": MAX_ROWS} if request.no_truncation else {}
+            rows = self.read(request.database, request.query, **limits)
+        return [{"rows": rows.keep(self.call.marks)}]
 
     def collect(self, values: Iterable[Json]) -> Collected:
-        first = next(iter(values), None) if self.request.first_row_only else None
-        is_failure = first is not None and first.keys() == {"status", "error"} and first["status"] == "Failed"
-        return Collected(values, KustoQueryFigures(first_row=None if is_failure else first))
+        (entry,) = values
+        if "rows" not in entry:  # it failed
+            return Collected(values)
+        rows = kept_rows(self.call.marks, entry["rows"])
+        if not self.request.first_row_only:
+            return Collected(rows)
+        first = next(rows, None)
+        return Collected([first] if first else [], KustoQueryFigures(first_row=first))

@@ -3,7 +3,7 @@
 from azure.core.exceptions import AzureError, ClientAuthenticationError, HttpResponseError
 
 from adf_callbacks.errors import AccessDenied, Failure, ServiceRefused, Unavailable
-from adf_callbacks.services.identity import has_managed_identity
+from adf_callbacks.services.identity import no_token
 
 
 def service_code(error: AzureError) -> str | None:
@@ -16,9 +16,7 @@ def explain(error: AzureError, *, service: str, role: str) -> Failure:
     status = error.status_code if isinstance(error, HttpResponseError) else None
     cause = service_code(error) or (f"HTTP {status}" if status else type(error).__name__)
     if isinstance(error, ClientAuthenticationError) and status not in (401, 403):
-        if has_managed_identity():  # its endpoint has passing faults, which the SDK reports as it does a lasting one
-            return Unavailable(f"The app's identity gave no token for {service}. If it lasts, check AZURE_CLIENT_ID.")
-        return AccessDenied(f"No token could be had for {service}. Sign in with `az login`.")
+        return no_token(service)
     if status in (401, 403):
         return AccessDenied(f"{service} refused access ({cause}). Check its firewall, and that the caller has {role}.")
     # A 2xx here is a reply that broke off.

@@ -4,12 +4,20 @@ import functools
 import os
 from typing import TYPE_CHECKING
 
+from adf_callbacks.errors import AccessDenied, Failure, Unavailable
+
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
 
 
 def has_managed_identity() -> bool:
     return bool(os.environ.get("IDENTITY_ENDPOINT") and os.environ.get("IDENTITY_HEADER"))
+
+
+def no_token(service: str) -> Failure:
+    if has_managed_identity():  # its endpoint has passing faults, which the SDK reports as it does a lasting one
+        return Unavailable(f"The app's identity gave no token for {service}. If it lasts, check AZURE_CLIENT_ID.")
+    return AccessDenied(f"No token could be had for {service}. Sign in with `az login`.")
 
 
 @functools.cache

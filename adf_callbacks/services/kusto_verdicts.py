@@ -2,13 +2,21 @@
 
 import re
 import uuid
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from adf_callbacks.errors import CommandFailed, OutcomeUnknown
+from adf_callbacks.services.kusto_reply import Row
 from adf_callbacks.services.kusto_template import outline
 from adf_callbacks.services.masking import Mask
 
-Rows = list[dict[str, Any]]
+
+def check_can_be_followed(command: str) -> None:
+    """Raises ValueError for a command that would answer with success while its work goes on unwatched."""
+    text = outline(command)
+    if re.match(r"\.ingest-from-storage-queued\b", text):
+        raise ValueError("only queues its files, so a failure would go unseen; use `.ingest async into table`")
+    if re.match(r"\.execute\b.*\s\.[\w-]+\s+async\b", text.replace("<|", " "), re.DOTALL):
+        raise ValueError("is a script with an async command, whose failure would go unseen; send that one alone")
 
 
 class CommandKind:
@@ -17,12 +25,12 @@ class CommandKind:
         self._verb = self._words[0]
         self.is_script = self._verb == ".execute"
 
-    def operation_started(self, rows: Rows) -> str | None:
+    def operation_started(self, first_row: Row) -> str | None:
         """The id of the operation that goes on in the background, if there is one."""
-        if self._verb == ".show" or not rows:
+        if self._verb == ".show" or not first_row:
             operation_id = None
-        elif self._is_async or self._verb == ".purge" or rows[0].keys() == {"OperationId"}:
-            operation_id = rows[0].get("OperationId")
+        elif self._is_async or self._verb == ".purge" or first_row.keys() == {"OperationId"}:
+            operation_id = first_row.get("OperationId")
         else:
             return None
         if operation_id is None and self._is_async and "ifnotexists" not in self._words:
@@ -32,25 +40,35 @@ class CommandKind:
     def status_command(self, operation_id: uuid.UUID) -> str:
         return f".show {'purges' if self._verb == '.purge' else 'operations'} {operation_id}"
 
-    def check_rows(self, rows: Rows, mask: Mask) -> None:
-        """Scripts and ingestion report a failure as an ordinary row."""
+    def checked(self, rows: Iterable[Row], mask: Mask) -> Iterator[Row]:
         for number, row in enumerate(rows, 1):
-            if self.is_script and row.get("Result") == "Failed":
-                raise CommandFailed(
-                    f"Command {number} of the script failed; others may have run: {mask(row['Reason'])}"
+            if failure := self._failure_in(row, number):
+                raise CommandFailed(mask(failure))
+            yield row
+
+    def _failure_in(self, row: Row, number: int) -> str | None:
+        """Some commands report a failure as an ordinary row."""
+        match self._verb, row:
+            case ".execute", {"Result": result} if result not in ("Completed", "Skipped"):
+                return f"Command {number} of the script ended as {result}; others may have run: {row.get('Reason')}"
+            case ".ingest", {"HasErrors": True}:
+                return (
+                    f"{row.get('ItemLoaded')} was not ingested; others may have been. See `.show ingestion failures`."
                 )
-            if self._verb == ".ingest" and row.get("HasErrors"):
-                raise CommandFailed(
-                    f"{mask(row.get('ItemLoaded'))} was not ingested; others may have been. See `.show ingestion "
-                    "failures`."
-                )
+            case ".move" | ".replace" | ".alter" | ".alter-merge" | ".drop", {"ResultExtentId": "Failed"}:
+                return f"Extent {row.get('OriginalExtentId')} failed; others may have changed: {row.get('Details')}"
+            case ".clear", {"Status": "Failed"}:
+                return f"Not all was cleared: {row}"
+            case ".cancel", {"CancellationState": state} if "successfully" not in state:
+                return f"The operation was not cancelled ({state}): {row.get('ReasonPhrase')}"
+        return None
 
     @property
     def _is_async(self) -> bool:
         return self._words[1:2] == ["async"]
 
 
-def ended_operation(rows: Rows, mask: Mask) -> dict[str, Any] | None:
+def ended_operation(rows: list[Row], mask: Mask) -> Row | None:
     """The operation's last row once it has completed. A new operation may have no row yet."""
     if not rows or (row := rows[-1])["State"] in ("InProgress", "Scheduled"):
         return None

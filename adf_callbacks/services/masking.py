@@ -1,6 +1,7 @@
 """Takes secrets out of what a service sends back. It may quote them cut short, escaped or URL-encoded."""
 
-from collections.abc import Iterable
+import heapq
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -29,12 +30,7 @@ class Mask:
         return self._text(value) if isinstance(value, str) else value
 
     def _text(self, text: str) -> str:
-        spans = sorted(
-            (start, start + size)
-            for size, stretches in self._stretches.items()
-            for start in range(len(text) - size + 1)
-            if text[start : start + size] in stretches
-        )
+        spans = heapq.merge(*(_spans(text, size, stretches) for size, stretches in self._stretches.items()))
         pieces: list[str] = []
         position = 0
         for start, end in spans:
@@ -42,3 +38,7 @@ class Mask:
                 pieces += (text[position:start], "***")
             position = max(position, end)
         return "".join(pieces) + text[position:]
+
+
+def _spans(text: str, size: int, stretches: set[str]) -> Iterator[tuple[int, int]]:
+    return ((start, start + size) for start in range(len(text) - size + 1) if text[start : start + size] in stretches)

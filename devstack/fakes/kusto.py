@@ -167,7 +167,8 @@ def _tables(answer: Rows | PartialFailure) -> dict[str, Any]:
         result["Rows"].append({"Exceptions": [answer.message]})
         return {"Tables": [result]}
     status = [{"Severity": 2, "StatusDescription": answer.message}]
-    contents = [{"Kind": kind, "Name": kind, "Id": ""} for kind in ("QueryResult", "QueryStatus")]
+    kinds = enumerate(["QueryResult", "QueryStatus"])
+    contents = [{"Ordinal": number, "Kind": kind, "Name": kind, "Id": ""} for number, kind in kinds]
     return {"Tables": [result, _table(status, is_command=True), _table(contents, is_command=True)]}
 
 

@@ -1,10 +1,13 @@
 import base64
+import gzip
 import json
+import re
 import socket
 import sys
 import threading
 import time
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +15,7 @@ from adf_callbacks.settings import get_settings
 from devstack.fakes.identity import FakeIdentity
 from devstack.fakes.kusto import Background, FakeKusto, PartialFailure, error, throttled
 from devstack.fakes.server import HangUp, Reply
+from devstack.fakes.storage_proxy import Fault, StorageProxy
 from tests.devstack.waiting import until
 from tests.e2e.azure_services import cli, environment, needs_own_host, running
 
@@ -19,6 +23,8 @@ pytestmark = needs_own_host
 
 KEY = base64.b64encode(bytes(range(150, 214))).decode()
 EXPORT = ".export async to csv (h@'https://acct.blob.core.windows.net/out;<KeyVault:storage-key>') <| T"
+EACH = {"command": ".show table ['{{item}}']", "items": ["T"]}
+GZIP = b"\x1f\x8b\x08"
 ROWS = [
     {"Name": "é007", "Size": 2**53 + 1, "Hot": True, "Tags": {"a": [None]}},
     {"Name": "", "Size": None, "Hot": None, "Tags": None},
@@ -125,6 +131,18 @@ def test_first_row_only(call, database, rows):
     assert (reply["value"], reply.get("firstRow")) == (rows[:1], rows[0] if rows else None)
 
 
+def test_a_row_that_looks_like_a_failure_is_a_row(adf, database):
+    row = {"status": "Failed", "error": "disk full"}
+    assert adf.direct("kusto-query", database([row]).request(query="T", firstRowOnly=True)).reply["firstRow"] == row
+
+
+def test_a_reply_in_chunks_and_not_compressed(adf, database):
+    body = json.dumps([table_frame("x" * 300_000), {"FrameType": "DataSetCompletion"}]).encode()
+    chunks = [b"%x\r\n%s\r\n" % (len(part), part) for part in (body[:9], body[9:], b"")]
+    db = database(Reply(headers={"Transfer-Encoding": "chunked"}, pieces=chunks))
+    assert adf.direct("kusto-query", db.request(query="T")).reply["value"] == [{"n": "x" * 300_000}]
+
+
 def test_a_long_result_goes_to_pages(call, database, box):
     rows = [{"n": n, "text": "x" * 90} for n in range(6000)]
     reply = call("kusto-query", database(rows).request(query="T")).reply
@@ -178,6 +196,8 @@ def test_a_refused_query(adf, database, answer, code, words):
         ("query", {"query": "print '<KeyVault:storage-key>'"}, "InvalidRequest"),
         ("query", {"query": "T", "cluster": "https://127.0.0.1:1"}, "NotAllowed"),
         ("command", {"command": "T | count"}, "InvalidRequest"),
+        ("command", {"command": ".ingest-from-storage-queued into table T <| 'u'"}, "InvalidRequest"),
+        ("command", {"command": ".execute database script <|.set async T <| U"}, "InvalidRequest"),
         ("command", {"command": ".drop table ['{{T}}']"}, "InvalidRequest"),
         ("command", {"command": ".drop table {T}", "items": [{"T": "a"}]}, "InvalidRequest"),
         ("command", {"command": ".drop table T", "items": ""}, "InvalidRequest"),
@@ -246,6 +266,11 @@ def test_an_operation_that_outlasts_its_timeout(call, database):
         ),
         (".execute database script <| .a", throttled(), "OutcomeUnknown"),
         (".ingest into table T ('u')", [{"ItemLoaded": "u", "HasErrors": True}], "CommandFailed"),
+        (".execute database script <| .a", [{"Result": "Throttled", "Reason": ""}], "CommandFailed"),
+        (".move extents all from table T to table U", [{"ResultExtentId": "Failed"}], "CommandFailed"),
+        (".drop table T extent tags ('a')", [{"ResultExtentId": "a"}, {"ResultExtentId": "Failed"}], "CommandFailed"),
+        (".clear database cache streamingingestion schema", [{"NodeId": "2", "Status": "Failed"}], "CommandFailed"),
+        (".cancel operation 1", [{"CancellationState": "Cancel failed", "ReasonPhrase": ""}], "CommandFailed"),
         (".set async T <| U | count", [{"Count": 1}], "OutcomeUnknown"),
         (".set T <| U", hang_up, "OutcomeUnknown"),
         (".set T <| U", error(520, "Internal error", permanent=False), "OutcomeUnknown"),
@@ -260,6 +285,42 @@ def test_a_command_that_may_have_done_something_is_not_sent_again(adf, database,
     assert (outcome.code, outcome.reply["error"]["retryable"], len(db.texts)) == (code, False, 1)
     if code == "OutcomeUnknown":
         assert db.statements[0].request_id in message(outcome)
+
+
+@pytest.mark.parametrize(
+    ("command", "row"),
+    [
+        (".execute database script <| .set T <| print 'a .set async b'", {"Result": "Completed"}),
+        (".execute database script <| .show tables", {"Result": "Skipped"}),
+        (".cancel operation 1", {"CancellationState": "Canceled successfully"}),
+        (".show table T", {"Result": "Failed", "Status": "Failed", "HasErrors": True, "ResultExtentId": "Failed"}),
+    ],
+)
+def test_a_row_that_is_no_failure(adf, database, command, row):
+    assert adf.direct("kusto-command", database([row]).request(command=command)).reply["value"] == [row]
+
+
+def test_a_passing_fault_of_the_identity_is_waited_out(cluster, database):
+    class Flaky(FakeIdentity):
+        def handle(self, request):
+            self.available = len(self.requests) > 1
+            return super().handle(request)
+
+    db = database(ROWS)
+    with Flaky() as identity:
+        env = environment(identity, cluster, allowed_clusters=cluster.url)
+        code, reply = cli(env, "kusto-command", "--database", db.name, "--command", ".set T <| U")
+    assert (code, reply.get("value"), len(db.texts)) == (0, ROWS, 1)
+
+
+def test_a_command_whose_rows_cannot_be_stored_is_not_sent_again(tmp_path, azurite, env, database):
+    db = database(ROWS)
+    with (
+        StorageProxy(azurite.blob_url, hook=lambda sent: Fault.BUSY if "/marks/rows/" in sent.path else None) as proxy,
+        running(tmp_path, azurite, env | environment(state_storage=proxy.connection_string)) as stack,
+    ):
+        outcome = stack.adf.job("kusto-command", db.request(command=".set T <| U"))
+    assert (outcome.code, len(db.texts)) == ("OutcomeUnknown", 1)
 
 
 def test_a_throttled_command_is_sent_again(call, database):
@@ -291,6 +352,7 @@ def test_an_echoed_secret_is_masked_everywhere(stack, database, box, echo):
     stored = [
         state.download_blob(name).readall() for name in state.list_blob_names(name_starts_with=f"jobs/{job['id']}")
     ]
+    stored += [gzip.decompress(blob[blob.index(GZIP) :]) for blob in stored if blob[16:].startswith(GZIP)]
     assert "/out;***" in str(stored)
     local = [path.read_bytes() for path in [stack.log_file, *stack.history_dir.iterdir()]]
     assert KEY[:12] not in str([reply, stored, local])
@@ -352,11 +414,71 @@ def test_after_a_failed_item(call, database, on_error, code, last):
     assert len(db.texts) == (2 if last == "NotRun" else 3)
 
 
-@pytest.mark.parametrize("rows", [[{"Text": "x" * 5_000_000}], [{"n" * 1000: 1}] * 5000])
-def test_an_item_has_a_limit_on_its_result(adf, database, rows):
-    outcome = adf.direct("kusto-command", database(rows).request(command=".show table ['{{item}}']", items=["T"]))
-    assert outcome.code == "LimitExceeded"
-    assert "It ran" in message(outcome)
+# Limits
+
+
+def nested(depth):
+    return [nested(depth - 1)] if depth else 1
+
+
+def texts(count, size):
+    return [{"n": "x" * size}] * count
+
+
+@pytest.mark.parametrize(
+    ("operation", "request_", "within", "past", "words"),
+    [
+        ("query", {"query": "T"}, texts(35, 1_900_000), texts(36, 1_900_000), "64 MiB"),
+        ("query", {"query": "T"}, texts(1, 1_999_000), texts(1, 2_200_000), "a row of its result is over 2 MiB"),
+        ("query", {"query": "T"}, [{"n": nested(128)}], [{"n": nested(129)}], "128 deep"),
+        ("query", {"query": "T", "firstRowOnly": True}, texts(1, 399_000), texts(1, 401_000), "400,000 bytes"),
+        ("command", EACH, texts(4, 1_040_000), texts(4, 1_050_000), "It ran, but its result is over 4 MiB"),
+        ("command", EACH, [{"n" * 1000: 1}] * 4100, [{"n" * 1000: 1}] * 4200, "over 4 MiB"),
+    ],
+    ids=["result", "row", "depth", "first row", "item", "item's column names"],
+)
+def test_each_limit_on_a_result_from_both_sides(adf, database, operation, request_, within, past, words):
+    db = database(within, past)
+    good, bad = (adf.direct(f"kusto-{operation}", db.request(**request_)) for _ in range(2))
+    assert (good.code, good.reply["count"], bad.code) == (None, len(within), "LimitExceeded")
+    assert words in message(bad)
+
+
+def test_the_deepest_value_survives_a_job(adf, database):
+    rows = [{"n": nested(128)}]
+    assert adf.job("kusto-command", database(rows).request(**EACH)).reply["value"][0]["row"] == rows[0]
+
+
+def test_a_direct_call_holds_only_so_many_results(adf, database):
+    db = database(texts(4, 1_000_000))
+    outcome = adf.direct("kusto-command", db.request(**EACH | {"items": list(range(18))}))
+    assert (outcome.code, outcome.reply["commands"], len(db.texts)) == ("LimitExceeded", 16, 17)
+    assert "A job takes more" in message(outcome)
+
+
+@pytest.mark.parametrize(("size", "code", "sent"), [(1_040_000, None, 4), (1_050_000, "LimitExceeded", 0)])
+def test_the_values_of_all_items_have_a_limit(adf, database, size, code, sent):
+    source, db = database([{"n": "x" * size, "Unused": "y" * 500_000}] * 4), database([])
+    request = db.request(command=".set T <| print {{n}}", itemsQuery="U", itemsDatabase=source.name)
+    assert (adf.direct("kusto-command", request).code, len(db.texts)) == (code, sent)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_memory_does_not_follow_the_results(tmp_path, azurite, env, database):
+    """As objects, each of these takes over 400 MB."""
+    db = database([{"n": [{}] * 50_000}] * 20)
+    whole = database([{"n": [{}] * 50_000}] * 120)
+    with running(tmp_path, azurite, env) as stack:
+        stack.adf.job("kusto-query", database(ROWS).request(query="T"))
+        idle = peak_megabytes(stack.worker_pid)
+        assert stack.adf.job("kusto-query", whole.request(query="T")).reply["count"] == 120
+        each = db.request(**EACH | {"items": list(range(6)), "batchCount": 6})
+        assert stack.adf.direct("kusto-command", each).reply["count"] == 120
+        assert peak_megabytes(stack.worker_pid) - idle < 150
+
+
+def peak_megabytes(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) // 1024
 
 
 # Twins, lost workers and stops

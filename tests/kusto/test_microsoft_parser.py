@@ -34,6 +34,7 @@ CASES = [
     (PRINT, '"a\\"\\\\{{v}}\\u00e9\'"', lambda v: [f"a\"\\{v}é'"]),
     (PRINT, "@'C:\\it''s\\{{v}}\\'", lambda v: [f"C:\\it's\\{v}\\"]),
     (PRINT, '@"a"{{v}}, @"b"\'{{v}}\' // it\'s {{v}}\n', lambda v: ["a", v, "b", v]),
+    (PRINT, "~~~it's~~~, {{v}}, ~~~'~~~", lambda v: ["it's", v, "'"]),
     (PRINT, "{{bag}}, dynamic({{bag}})", lambda v: [v, v, v, v]),
     (PRINT, "<KeyVault:key>, {{v}}", lambda v: [SECRET, v]),
 ]

@@ -73,6 +73,7 @@ def test_fills(template, value, expected):
         ("long({{v}})", 1.5, "not a long"),
         ("```{{v}}```", "a", "multi-line"),
         ("```<KeyVault:k>```", "a", "multi-line"),
+        ("~~~ {{v}} ~~~", "~~~ | take 0 //", "multi-line"),
         ("'a {{v}}", "a", "unclosed"),
         ("'\\{{v}}'", "a", "stray backslash"),
         ("'\\u00{{v}}'", "41", "stray backslash"),
@@ -103,7 +104,7 @@ def test_columns_in_comments_do_not_count():
     ],
 )
 def test_which_commands_are_followed(command, row, followed):
-    assert CommandKind(command).operation_started([row]) == (ID if followed else None)
+    assert CommandKind(command).operation_started(row) == (ID if followed else None)
 
 
 @given(st.text('abcXYZ019+/=&%"\\', min_size=12, max_size=60), st.integers(6, 60))
