@@ -3,7 +3,7 @@
 import functools
 import itertools
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from pydantic import Field
@@ -32,7 +32,7 @@ class FilesRequest(SourceRequest):
     destination: StoragePath
     """Where outputs go: a folder (ending in `/`), or for one file the output's own name."""
     overwrite: bool = False
-    """Replace whatever else is on an output's name."""
+    """Replace whatever else is on an output's name, and delete the outputs of members that a zip no longer has."""
     on_error: OnError = "fail"
     """With `continue`, bad files are listed in the reply but do not fail the call."""
     min_files: int = Field(0, ge=0)
@@ -110,7 +110,7 @@ class FileOperation(Operation[FilesRequestT, FileItem]):
             raise InvalidRequest(f"`source` is a folder, so `destination` must end in '/': {self.destination}/")
         self.check()
         self.work()  # reads the schema, so that a bad one fails the call and not each file
-        items = _without_collisions(self._items(), self.destination)
+        items = self._items_without_collisions()
         first = list(itertools.islice(items, 2))
         if len(first) == 1:
             first[0].alone = True
@@ -143,13 +143,18 @@ class FileOperation(Operation[FilesRequestT, FileItem]):
 
     def collect(self, values: Iterable[Json]) -> Collected:
         figures = FileFigures()
-        source_of: dict[str, str] = {}
+        claims = _Claims(
+            lambda: ((each["destination"], each["source"]) for each in values if each["status"] != "Failed")
+        )
+        files, last_source = 0, None
         first_errors: dict[str, Json] = {}
         failure: Failure | None = None
         for value in values:
             if value["status"] == "Failed":
                 first_errors.setdefault(value["error"]["code"], value["error"])
                 continue
+            files += value["source"] != last_source  # an archive's members stand together
+            last_source = value["source"]
             figures.succeeded += value["status"] == "Succeeded"
             figures.skipped += value["status"] == "Skipped"
             figures.bytes += value["bytes"]
@@ -157,20 +162,36 @@ class FileOperation(Operation[FilesRequestT, FileItem]):
                 figures.rows = (figures.rows or 0) + value["rows"]
                 figures.rejected_rows = (figures.rejected_rows or 0) + value["rejectedRows"]
             # The plan could not know the names of an archive's members.
-            if (other := source_of.setdefault(value["destination"], value["source"])) != value["source"]:
-                failure = _collision(other, value["source"], value["destination"])
-        if (files := len(set(source_of.values()))) < self.request.min_files:
+            if not failure and (rival := claims.rival(value["destination"], value["source"])):
+                failure = _collision(rival, value["source"], value["destination"])
+        if files < self.request.min_files:
             failure = self._too_few_files(files)
         elif (figures.rows or 0) < self.min_rows:
-            failure = self._too_few_rows(figures.rows or 0)
+            failure = self._too_few_rows(figures.rows or 0, published=files > 0)
         # One file may have a passphrase of its own, but if none opened, it is the secret that is wrong.
-        for kind in (*_NOT_A_BAD_FILE, *([] if source_of else [errors.WrongPassphrase])):
+        for kind in (TooLittleData, *_NOT_A_BAD_FILE, *([] if files else [errors.WrongPassphrase])):
             if error := first_errors.get(kind.__name__):
                 failure = kind(error["message"], **error["details"])
         return Collected(values, figures, failure)
 
+    def _items_without_collisions(self) -> Iterator[FileItem]:
+        prefix = str(self.destination)
+
+        def names_of(item: FileItem) -> list[str]:
+            """A source that an output could land on claims its own name too."""
+            return [item.destination, item.source] if item.source.startswith(prefix) else [item.destination]
+
+        claims = _Claims(lambda: ((name, item.source) for item in self._items() for name in names_of(item)))
+        for item in self._items():
+            if item.source == item.destination:
+                raise _collision(item.source, item.source, item.destination)
+            for name in names_of(item):
+                if rival := claims.rival(name, item.source):
+                    raise _collision(rival, item.source, name)
+            yield item
+
     def _items(self) -> Iterator[FileItem]:
-        named = {item.name for item in self.request.files or ()}
+        named = set(self.request.files or ())
         for name, entry in self.request.select(self.source):
             if name in named or not self._is_output(name, entry):
                 yield FileItem.of(self.source, name, entry, destination=str(self._target(name)))
@@ -194,28 +215,27 @@ class FileOperation(Operation[FilesRequestT, FileItem]):
     def _too_few_files(self, count: int) -> TooLittleData:
         return TooLittleData(f"{self.source} gave {count:,} file(s), but `minFiles` is {self.request.min_files:,}.")
 
-    def _too_few_rows(self, count: int) -> TooLittleData:
-        return TooLittleData(f"There were {count:,} row(s), but `minRows` is {self.min_rows:,}.")
+    def _too_few_rows(self, count: int, *, published: bool = False) -> TooLittleData:
+        outputs = " The outputs stand: each passed its own checks." if published else ""
+        return TooLittleData(f"There were {count:,} row(s), but `minRows` is {self.min_rows:,}.{outputs}")
 
 
-def _without_collisions(items: Iterable[FileItem], destination: Location) -> Iterator[FileItem]:
-    """These names are all that planning holds for each file."""
-    source_of: dict[str, str] = {}
-    prefix = str(destination)
-    for item in items:
-        # A source that an output could land on takes its own name first.
-        if item.source.startswith(prefix) and (other := source_of.setdefault(item.source, item.source)) != item.source:
-            raise _replaced(other, item.source)
-        if (other := source_of.setdefault(item.destination, item.source)) == item.destination:
-            raise _replaced(item.source, other)
-        if other != item.source:
-            raise _collision(other, item.source, item.destination)
-        yield item
+class _Claims:
+    """Finds two sources that claim one name. It keeps only hashes, and on a match goes through all claims again."""
+
+    def __init__(self, names_and_sources: Callable[[], Iterable[tuple[str, str]]]) -> None:
+        self._all = names_and_sources
+        self._hashes: set[int] = set()
+
+    def rival(self, name: str, source: str) -> str | None:
+        if hash(name) in self._hashes:
+            return next((other for claimed, other in self._all() if claimed == name and other != source), None)
+        self._hashes.add(hash(name))
+        return None
 
 
-def _replaced(source: str, other: str) -> NameCollision:
-    return NameCollision(f"The output of {source} would replace the source {other}. Write elsewhere.")
-
-
-def _collision(first: str, second: str, destination: str) -> NameCollision:
-    return NameCollision(f"{first} and {second} would both be written to {destination}. Select only one, or rename it.")
+def _collision(first: str, second: str, name: str) -> NameCollision:
+    if name in (first, second):
+        writer = second if name == first else first
+        return NameCollision(f"The output of {writer} would replace the source {name}. Write elsewhere.")
+    return NameCollision(f"{first} and {second} would both be written to {name}. Select only one, or rename it.")

@@ -1,22 +1,27 @@
 """Publishing what one source yields: all of it or none, and never twice."""
 
 import hashlib
+import itertools
 import json
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
-from typing import Literal, Self
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Literal, Self, cast
 
 from pydantic import ValidationError
 
-from adf_callbacks.errors import DestinationExists, Failure, InvalidRequest, NameCollision, Unavailable
+from adf_callbacks.errors import DestinationExists, Failure, InvalidRequest, NameCollision, SourceNotFound, Unavailable
 from adf_callbacks.models import Model
 from adf_callbacks.operations.base import Json
 from adf_callbacks.operations.call import Call
 from adf_callbacks.storage.content import StoredContent
 from adf_callbacks.storage.location import Conflict, Draft, Entry, Location
 from adf_callbacks.tables.report import Detected
+
+if TYPE_CHECKING:
+    from adf_callbacks.storage.blob import Container
 
 METADATA_NAME = "adf_callbacks"
 
@@ -167,6 +172,7 @@ class Outputs(ExitStack):
         for staged, result in zip(self._staged, found, strict=True):
             if staged.existing and not result and not self._overwrite:
                 raise self._refusal(staged.target, staged.existing)
+        self._clear_leftovers()  # first, as a retry that finds the new outputs may look no further
         results: list[FileResult] = []
         try:
             for staged, result in zip(self._staged, found, strict=True):
@@ -182,6 +188,32 @@ class Outputs(ExitStack):
                 failure.details["published"] = [result.destination for result in results[:100]]
             raise
         return results
+
+    def _clear_leftovers(self) -> None:
+        """Whoever loads an archive's folder must not get two deliveries mixed."""
+        store = self._target.store
+        for path in list(self._leftovers()):
+            if not self._overwrite:
+                raise DestinationExists(
+                    f"{store.describe(path)} is from an earlier version of this file, which had other members. "
+                    "Choose another destination, or pass `overwrite` to delete what this version lacks."
+                )
+            self._call.stop.check()
+            cast("Container", store).delete(path)  # only a container keeps the metadata that shows a leftover
+
+    def _leftovers(self) -> Iterator[str]:
+        """What this archive yielded before and does not now."""
+        is_archive = any(facts.detected and "zip" in facts.detected.wrappers for facts in self.facts)
+        if not (is_archive and self._members and self._target.store.keeps_metadata):
+            return
+        staged = {staged.target.path for staged in self._staged}
+        ending = PurePosixPath(self._target.path).suffix  # a gzipped set may stand beside a plain one
+        with suppress(SourceNotFound):  # the container is made on first use
+            for entry in itertools.chain(filter(None, [self._existing]), self._members.list(recursive=True)):
+                earlier = Provenance.of(entry)
+                is_ours = earlier is not None and earlier.source == self._provenance.source
+                if is_ours and entry.path.endswith(ending) and entry.path not in staged:
+                    yield entry.path
 
     def _member_target(self, member: str) -> Location:
         if self._members is None:

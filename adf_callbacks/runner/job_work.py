@@ -98,7 +98,7 @@ def _operation(state: JobState) -> AnyOperation:
     return load_operation(name)(request, call)
 
 
-@functools.lru_cache(maxsize=8)  # it may name 100,000 files, and every batch needs it
+@functools.lru_cache(maxsize=4)  # it may name 250,000 files, and every batch needs it
 def _stored_request(job_id: str) -> tuple[str, datetime, Request]:
     job = JobState(job_id).job()
     return job.operation, job.started, read_request(job.operation, job.request)

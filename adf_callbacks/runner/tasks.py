@@ -10,11 +10,12 @@ from adf_callbacks.operations.base import Again, Item, Json, Operation
 from adf_callbacks.operations.call import Call
 from adf_callbacks.runner.capacity import room_for
 from adf_callbacks.runner.problems import Problem
+from adf_callbacks.storage.selection import MAX_FILES
 
 T = TypeVar("T")
 AnyOperation = Operation[Any, Any]
 
-MAX_ITEMS = 250_000
+MAX_ITEMS = MAX_FILES
 _STEPS_AT_ONCE = 4
 _CURED_BY_A_NEW_SECRET = (errors.InvalidKey, errors.NoMatchingKey, errors.WrongPassphrase, errors.SignatureInvalid)
 

@@ -3,9 +3,10 @@
 import fnmatch
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
 from adf_callbacks.errors import InvalidRequest, SourceNotFound
 from adf_callbacks.models import NeverBlank, Options
@@ -13,6 +14,7 @@ from adf_callbacks.storage.location import Entry, Location
 from adf_callbacks.storage.paths import check_name
 from adf_callbacks.streams import map_ahead
 
+MAX_FILES = 250_000
 # Above this many names, listing the folder is quicker than asking about each.
 _MOST_NAMES_TO_LOOK_UP = 200
 
@@ -30,17 +32,21 @@ Moment = Annotated[datetime, BeforeValidator(_parse_moment)]
 
 
 class ChildItem(Options):
-    """An entry of Get Metadata's `childItems`. A plain name stands for a file."""
+    """An entry of Get Metadata's `childItems`."""
 
     name: Annotated[str, AfterValidator(check_name)]
-    """Relative to `source`."""
     type: Literal["File", "Folder"] = "File"
-    """A folder is entered only with `recursive`."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
+
+def _name_of(value: Any) -> str:
+    """A folder's ends in '/'. A string takes a seventh of a model's memory, and a job keeps its request at hand."""
+    if isinstance(value, str):
+        return check_name(value)
+    child = ChildItem.model_validate(value)
+    return f"{child.name}/" if child.type == "Folder" else child.name
+
+
+_Name = Annotated[str, BeforeValidator(_name_of, json_schema_input_type=str | ChildItem)]
 
 
 class Selected(NamedTuple):
@@ -51,8 +57,9 @@ class Selected(NamedTuple):
 
 
 class Selection(Options):
-    files: Annotated[list[ChildItem] | None, NeverBlank()] = None
-    """Only these files of the folder: names, or Get Metadata's `childItems`. `[]` selects nothing."""
+    files: Annotated[list[_Name] | None, NeverBlank()] = Field(None, max_length=MAX_FILES)
+    """Only these files of the folder: names, or Get Metadata's `childItems`, whose folders are entered only with
+    `recursive`. `[]` selects nothing."""
     pattern: str | None = Field(None, max_length=1024, pattern=r"\S")
     """Only names that match, in any letter case. `*` and `?` are wildcards. With a `/` it must match the whole path
     below the folder."""
@@ -104,14 +111,13 @@ class Selection(Options):
                 raise InvalidRequest("A `pattern` with a '/' can match only with `recursive`.")
             yield from _listed(source, source, self.recursive)
         else:
-            names = dict.fromkeys(item.name for item in self.files if item.type == "File")
+            names = dict.fromkeys(name for name in self.files if not name.endswith("/"))
             yield from _looked_up(source, names)
-            seen = set(names)
-            for folder in (item.name for item in self.files if item.type == "Folder" and self.recursive):
-                for found in _listed(source, source / f"{folder}/", True):
-                    if found.name not in seen:
-                        seen.add(found.name)
-                        yield found
+            folders = {name for name in self.files if name.endswith("/") and self.recursive}
+            for folder in sorted(folders):
+                if not any(f"{parent}/" in folders for parent in PurePosixPath(folder).parents):
+                    listed = _listed(source, source / folder, True)
+                    yield from (found for found in listed if found.name not in names)
 
 
 def _listed(source: Location, folder: Location, recursive: bool) -> Iterator[Selected]:

@@ -201,9 +201,11 @@ def test_a_schema_from_a_blob_sends_bad_rows_to_the_results_container(call, box,
 def test_min_rows_counts_the_whole_call_and_keeps_a_lone_short_file_unpublished(call, box, partner, key):
     box.put_all({"in/a": partner.encrypt(TABLE, key), "in/b": partner.encrypt(TABLE, key)})
 
-    assert call("decrypt", box.decrypt_request(transform={}, minRows=3, files=["a"])).code == "TooLittleData"
-    assert box.names("out/") == []
-    assert call("decrypt", box.decrypt_request(transform={}, minRows=5)).code == "TooLittleData"
+    lone = call("decrypt", box.decrypt_request(transform={}, minRows=3, files=["a"], onError="continue"))
+    assert (lone.code, box.names("out/")) == ("TooLittleData", [])
+    assert "2 row(s)" in lone.reply["error"]["message"]
+    for _ in ("written", "skipped"):
+        assert call("decrypt", box.decrypt_request(transform={}, minRows=5)).code == "TooLittleData"
     assert call("decrypt", box.decrypt_request(transform={}, minRows=4)).status == 200
 
 

@@ -30,6 +30,7 @@ def sources(box, outcome):
         ({"files": json.dumps([{"name": "a.csv", "type": "File"}, {"name": "sub", "type": "Folder"}])}, ["a.csv"]),
         ({"files": [{"name": "sub", "type": "Folder"}], "recursive": True}, ["sub/d.csv"]),
         ({"files": [{"name": "sub", "type": "Folder"}] * 2, "recursive": True}, ["sub/d.csv"]),
+        ({"files": ["sub/d.csv", {"name": "sub", "type": "Folder"}], "recursive": True}, ["sub/d.csv"]),
         ({"files": []}, []),
     ],
 )
@@ -87,6 +88,21 @@ def test_a_source_is_never_replaced(transform, box):
 
     assert transform(destination=url, overwrite=True).code == "NameCollision"
     assert box.get("in/a.txt") == b"id;name\n1;Ada\n"
+
+
+def test_a_source_is_never_replaced_by_the_output_of_another(transform, box):
+    box.put_all(dict.fromkeys(["in/a.csv", "in/done/a.txt"], TABLE))
+
+    for files in (["a.csv", "done/a.txt"], ["done/a.txt", "a.csv"]):
+        outcome = transform(destination=box / "in/done/", files=files, overwrite=True)
+        assert f"{box / 'in/a.csv'} would replace the source" in outcome.reply["error"]["message"]
+
+
+def test_a_folder_within_another_named_folder_is_taken_once(transform, box):
+    box.put("in/x/y/a.csv", TABLE)
+    folders = [{"name": name, "type": "Folder"} for name in ("x/y", "x")]
+
+    assert sources(box, transform(files=folders, recursive=True)) == ["x/y/a.csv"]
 
 
 @pytest.mark.parametrize("destination", ["in/", "in/done/"])
