@@ -18,6 +18,8 @@ _ADVICE = {
     "npm": _NODE,
     "gpg": "Install GnuPG (`apt install gnupg` or `brew install gnupg`): it makes the sample keys and files.",
     "func": "Install Azure Functions Core Tools (`npm install -g azure-functions-core-tools@4`), or use `./dev serve`.",
+    "micromamba": "Install it, to fetch Bicep and .NET from conda-forge, or install those as docs/development.md says.",
+    "qemu-x86_64": "Run `apt install qemu-user libc6-amd64-cross`: Bicep and .NET are fetched as x86-64 programs.",
 }
 
 
