@@ -3,3 +3,7 @@
 The worker reads these signatures to bind them, and one that it cannot read stops the whole app from loading. Keep bound
 parameters to plain classes (`dict`, not `dict[str, Any]`), imported at run time.
 """
+
+from adf_callbacks.runner.capacity import share_heaps
+
+share_heaps()

@@ -1,5 +1,7 @@
 """Keeps an instance's memory bounded however many calls arrive, by letting only so many files be worked on at once."""
 
+import ctypes
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,11 +10,18 @@ from adf_callbacks.stop import Stop
 from adf_callbacks.streams import MIB
 
 LARGE_FILE_BYTES = 8 * MIB
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 # Apart, so that small files never queue behind large ones. A file that takes long has its batch to itself, and
 # host.json lets an instance run 3 batches, so jobs cannot hold every slot for long.
 _small_files = threading.Semaphore(6)
 _large_files = threading.Semaphore(6)
+
+
+def share_heaps() -> None:
+    """glibc gives threads up to 8 heaps a core, and each keeps much of what it held at its busiest. Two are enough."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 2)
 
 
 @contextmanager

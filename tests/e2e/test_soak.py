@@ -1,9 +1,13 @@
 """Mixed good and bad calls leave the worker as they found it. SOAK_ROUNDS makes the run longer."""
 
 import contextlib
+import ctypes
 import gzip
+import json
 import os
 import random
+import signal
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,16 +15,20 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.devstack.waiting import until
 from tests.e2e.blobs import zipped
 
 ROUNDS = int(os.environ.get("SOAK_ROUNDS", "3"))
 
 
-def holdings(stack, temporary):
+def holdings(stack, temporary, report):
     time.sleep(1)  # threads and children end just after their call does
     worker = psutil.Process(stack.worker_pid)
-    return {
-        "megabytes": worker.memory_info().rss // 10**6,
+    report.write_text("")
+    worker.send_signal(signal.SIGUSR1)
+    until(report.read_text)
+    return json.loads(report.read_text()) | {
+        "resident megabytes": worker.memory_info().rss // 10**6,
         "threads": worker.num_threads(),
         "pipes and files": sum(not link.startswith("socket:") for link in handles(worker)),
         "sockets": sum(link.startswith("socket:") for link in handles(worker)),
@@ -42,9 +50,14 @@ def handles(process):
 
 
 @pytest.mark.timeout(0)
-@pytest.mark.skipif(not psutil.LINUX, reason="reads /proc")
+@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs /proc and glibc 2.33")
 def test_memory_threads_handles_and_temporary_files_stay_flat(start_stack, box, partner, key, signer, tmp_path):
-    stack = start_stack(env={"TMPDIR": str(tmp_path)})
+    temporary, report = tmp_path / "temporary", tmp_path / "heap.json"
+    temporary.mkdir()
+    stack = start_stack(
+        env={"TMPDIR": str(temporary), "HEAP_REPORT": str(report)},
+        worker=[sys.executable, "-u", "-m", "tests.e2e.watched_worker"],
+    )
     numbers = random.Random(3)
     table = b"id,name\n" + b"".join(b"%d,%x\n" % (row, numbers.getrandbits(160)) for row in range(200_000))
     archive = zipped(a=table[:5_000].rpartition(b"\n")[0], b=b"a,b\n1,2\n")
@@ -78,14 +91,18 @@ def test_memory_threads_handles_and_temporary_files_stay_flat(start_stack, box, 
 
     for warm_up in range(2):
         mixed_calls(f"warm-{warm_up}")
-    before = holdings(stack, tmp_path)
-    for number in range(ROUNDS):
+    samples = [holdings(stack, temporary, report)]
+    print("\nround", *samples[0], sep=" | ")
+    print(0, *samples[0].values(), sep=" | ")
+    for number in range(1, ROUNDS + 1):
         mixed_calls(number)
-    after = holdings(stack, tmp_path)
+        if number % 10 == 0 or number == ROUNDS:
+            samples.append(holdings(stack, temporary, report))
+            print(number, *samples[-1].values(), sep=" | ", flush=True)
 
-    print(before, after, sep="\n")
-    # Pools of threads and connections, and the allocator, grow to their busiest moment and no further.
-    slack = {"megabytes": 150, "threads": 6, "sockets": 12}
+    before, after = samples[0], samples[-1]
+    # Caches, pools of threads and connections, and the allocator grow to their busiest moment and no further.
+    slack = {"small objects": 4000, "heap kilobytes": 3000, "resident megabytes": 60, "threads": 6, "sockets": 12}
     assert {
         name: (before[name], count) for name, count in after.items() if count > before[name] + slack.get(name, 0)
     } == {}
