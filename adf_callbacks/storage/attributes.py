@@ -7,7 +7,7 @@ from azure.core.exceptions import AzureError, ResourceNotFoundError
 
 from adf_callbacks.errors import CannotVerify, Failure, ServiceRefused, SourceChanged
 from adf_callbacks.services.faults import explain
-from adf_callbacks.storage.blob import Account, Container
+from adf_callbacks.storage.blob import LISTING_PAGE, Account, Container, client_options
 from adf_callbacks.storage.location import Location
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def tags_by_path(location: Location) -> dict[str, dict[str, str]]:
     """The tags of a blob, or of all that a folder holds. Blobs with none are left out."""
     container = _container_of(location, "tags")
     try:
-        listing = container.client.list_blobs(name_starts_with=location.path or None, include=["tags"])
+        listing = container.client.list_blobs(location.path or None, include=["tags"], results_per_page=LISTING_PAGE)
         return {blob.name: blob.tags for blob in listing if blob.tags}
     except ResourceNotFoundError:
         return {}
@@ -71,4 +71,4 @@ def _file_system(account: Account, name: str) -> "FileSystemClient":
     if hasattr(credential, "account_key"):  # each SDK has its own class for a shared key
         credential = {"account_name": credential.account_name, "account_key": credential.account_key}
     url = account.client.url.replace(".blob.", ".dfs.", 1)
-    return FileSystemClient(url, name, credential, **account.client_options)
+    return FileSystemClient(url, name, credential, **client_options())

@@ -56,9 +56,15 @@ class _Session(requests.Session):
 
     def __init__(self) -> None:
         super().__init__()
+        for scheme in ("https://", "http://"):  # the default pool of 10 would drop connections under load
+            self.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=64))
         self._settings = functools.cache(
             lambda host, *options: requests.Session.merge_environment_settings(self, host, {}, *options)
         )
+
+    def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
+        """The SDK's request is complete. The session would add cookies, and put a ~/.netrc login over its token."""
+        return request.prepare()
 
     def merge_environment_settings(self, url: Any, proxies: Any, stream: Any, verify: Any, cert: Any) -> Any:
         if proxies:
@@ -66,16 +72,14 @@ class _Session(requests.Session):
         return self._settings("/".join(url.split("/", 3)[:3]), stream, verify, cert)
 
 
+def client_options() -> dict[str, Any]:
+    """New ones for each client, as a retry policy is linked into the pipeline of the last client that was given it."""
+    return {"session": _Session(), "retry_policy": _PromptRetry(), "connection_data_block_size": Container.range_size}
+
+
 class Account:
     def __init__(self, address: str, is_default: bool) -> None:
-        session = _Session()
-        for scheme in ("https://", "http://"):  # the default pool of 10 would drop connections under load
-            session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=64))
-        options: dict[str, Any] = {
-            "session": session,
-            "retry_policy": _PromptRetry(),
-            "connection_data_block_size": Container.range_size,
-        }
+        options = client_options()
         try:
             if is_url(address):
                 self.client = BlobServiceClient(address, None if "?" in address else get_credential(), **options)
@@ -83,12 +87,11 @@ class Account:
                 self.client = BlobServiceClient.from_connection_string(address, **options)
         except ValueError:
             raise NotConfigured("A storage account must be given as an https URL or a connection string.") from None
-        self.client_options = options
         self.url = self.client.url.partition("?")[0].rstrip("/").lower()
         self._prefix = "" if is_default else f"{self.url}/"
 
     def container(self, name: str) -> "Container":
-        return Container(self, name)
+        return _container(self, name)
 
     def describe(self, path: str) -> str:
         return self._prefix + quote(path) if self._prefix else path
@@ -113,7 +116,7 @@ class Container:
 
     def blob(self, path: str) -> BlobClient:
         try:
-            return self.client.get_blob_client(check_name(path))
+            return _blob_client(self, check_name(path))
         except ValueError as error:
             raise InvalidRequest(f"The name '{path[:200]}' {error}.") from None
 
@@ -149,7 +152,7 @@ class Container:
                 download = self.blob(entry.path).download_blob(
                     start, length, decompress=False, **_if_unchanged(entry.version)
                 )
-                data: bytes = download.readall()
+                data = b"".join(download.chunks())  # unlike `readall`, it does not copy a lone chunk
             except AzureError as error:
                 if service_code(error) in ("ConditionNotMet", "BlobNotFound", "InvalidRange"):
                     raise SourceChanged("It was replaced or deleted while being read. Call again.") from None
@@ -238,6 +241,17 @@ class Container:
         except AzureError as error:
             service = f"Storage ({self.describe('')})"
             raise explain(error, service=service, role="the Storage Blob Data Contributor role") from None
+
+
+# Making a client costs a fifth of a request, and most containers and blobs get several requests in a row.
+@functools.lru_cache(maxsize=32)
+def _container(account: Account, name: str) -> Container:
+    return Container(account, name)
+
+
+@functools.lru_cache(maxsize=32)
+def _blob_client(container: Container, path: str) -> BlobClient:
+    return container.client.get_blob_client(path)
 
 
 def _if_unchanged(version: str) -> dict[str, Any]:

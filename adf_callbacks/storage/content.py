@@ -20,7 +20,7 @@ class StoredContent:
     stop: Stop
     on_progress: Callable[[int], None] = lambda position: None
     range_size: int | None = None
-    """Smaller than the store's own, for a reader that wants only the start."""
+    """In place of the store's own, such as a smaller one for a reader that wants only the start."""
 
     def chunks(self) -> Iterator[bytes]:
         step = self.range_size or self.store.range_size

@@ -299,3 +299,11 @@ def test_paged_listings_on_a_bad_network(azurite, configure, box, monkeypatch):
     assert not [
         request for request in proxy.requests if request.method == "HEAD" or request.query.get("comp") == "tags"
     ]
+
+
+def test_a_netrc_login_does_not_replace_the_accounts_own(lake, copied, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login someone password else")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+
+    assert through(lake, copied, acl=True)["matched"] == 2
+    assert {request.headers["Authorization"].split()[0] for request in lake.requests} == {"SharedKey"}

@@ -4,7 +4,6 @@ import bisect
 import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 
 from adf_callbacks.errors import CannotVerify, CopyDiffers, SourceArchived, SourceChanged
 from adf_callbacks.operations.base import Collected, Json, Operation
@@ -18,9 +17,7 @@ from adf_callbacks.operations.verify_copy.models import (
 from adf_callbacks.operations.verify_copy.planning import ACCESS_CHECKS, Copy, CopyItem
 from adf_callbacks.storage.content import StoredContent
 from adf_callbacks.storage.location import Entry
-from adf_callbacks.streams import map_ahead
 
-_RANGES_AT_ONCE = 4
 _ATTRIBUTES = ("metadata", "contentType", "contentLanguage", "contentEncoding", "contentDisposition", "cacheControl")
 _IN_WORDS = {
     "missing": "the destination does not have it",
@@ -109,21 +106,19 @@ class VerifyCopy(Operation[VerifyCopyRequest, CopyItem]):
 
     def _ranges(self, item: CopyItem) -> Iterator[tuple[bytes, ...]]:
         """The same range of the source, unless its checksum is known, and of the copy."""
-        length = item.length or 0
-        sides = [
-            StoredContent(side.store, Entry(side.path, length, *version), self.call.stop)
-            for side, version in zip(self.copy.sides(item.name), item.versions or (), strict=True)
-        ][bool(item.expected) :]
+        sides = self.copy.sides(item.name)
         size = max(side.store.range_size for side in sides)
-        wanted = ((side, start) for start in range(0, length, size) for side in sides)
-        with closing(map_ahead(lambda part: _read(*part, size), wanted, depth=_RANGES_AT_ONCE)) as ranges:
-            yield from zip(*[ranges] * len(sides), strict=True)
+        contents = [
+            StoredContent(side.store, Entry(side.path, item.length or 0, *version), self.call.stop, range_size=size)
+            for side, version in zip(sides, item.versions or (), strict=True)
+        ]
+        return zip(*map(_chunks, contents[1:] if item.expected else contents), strict=True)
 
 
-def _read(content: StoredContent, start: int, size: int) -> bytes:
+def _chunks(content: StoredContent) -> Iterator[bytes]:
     """Says which side a fault is on."""
     try:
-        return content.read(start, size)
+        yield from content.chunks()
     except SourceArchived:
         raise CannotVerify(
             f"{content.store.describe(content.entry.path)} is in the archive tier, so its content cannot be read. "
