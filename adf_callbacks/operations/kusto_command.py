@@ -5,7 +5,7 @@ import re
 import threading
 import time
 import uuid
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal, Self
 
@@ -33,6 +33,7 @@ from adf_callbacks.streams import MIB, map_ahead
 
 MAX_COMMANDS = 100_000
 MAX_BYTES_AN_ITEM = 4 * MIB
+MAX_BYTES_OF_ALL_ITEMS = 128 * MIB
 MAX_BYTES_OF_VALUES = 4 * MIB  # of all items, as JSON; the plan holds them as objects
 _TRIES_TO_CONNECT = 3
 _LONGEST_WAIT = 30
@@ -110,8 +111,7 @@ class Sent(Model):
 
     format_version: Literal[1] = 1
     ending: Literal["done", "started", "throttled", "unreachable", "failed", "halted"]
-    rows: str | None = None
-    """Where they are kept."""
+    entry: Json = Field(default_factory=dict)
     operation_id: str | None = None
     code: str = errors.CommandFailed.__name__
     message: str = ""
@@ -133,7 +133,7 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
 
     def __init__(self, request: KustoCommandRequest, call: Call) -> None:
         super().__init__(request, call)
-        self._bytes_kept = 0
+        self._bytes_so_far = 0
         self._lock = threading.Lock()
 
     @property
@@ -196,17 +196,28 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
     def collect(self, values: Iterable[Json]) -> Collected:
         if not self.request.has_items:
             return Collected(self._with_rows(values))
-        statuses = Counter(value["status"] for value in values)
-        halted = errors.CommandFailed("Some commands were not run, because an earlier one was seen to fail.")
+        statuses, size = Counter[str](), 0
+        for entry in values:
+            statuses[entry["status"]] += 1
+            size += entry.get("size", 0)
         figures = KustoCommandFigures(commands=statuses["Succeeded"])
-        return Collected(self._with_rows(values), figures, halted if "NotRun" in statuses else None)
+        failure: errors.Failure | None = None
+        if size > MAX_BYTES_OF_ALL_ITEMS:
+            failure = errors.LimitExceeded(
+                f"The commands ran, but their results are over {MAX_BYTES_OF_ALL_ITEMS // MIB} MiB together, so the "
+                "reply has each item's status and no rows."
+            )
+        entries = map(_label, values) if failure else self._with_rows(values)
+        if "NotRun" in statuses:
+            failure = errors.CommandFailed("Some commands were not run, because an earlier one was seen to fail.")
+        return Collected(entries, figures, failure)
 
     def _with_rows(self, entries: Iterable[Json]) -> Iterator[Json]:
         def fetch(entry: Json) -> tuple[Json, Iterator[Json]]:
             return entry, kept_rows(self.call.marks, entry.get("rows"))
 
         for entry, rows in map_ahead(fetch, entries, depth=4):
-            label = {name: value for name, value in entry.items() if name != "rows"}
+            label = _label(entry)
             if "rows" in entry and not self.request.has_items:
                 yield from rows
             elif entry.get("rows"):  # nested, since a column's name could clash with ours
@@ -234,7 +245,7 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
             )
         )
         if sent.ending == "done":
-            return [_succeeded(item, sent.rows)]
+            return [sent.entry]
         if sent.ending == "halted":
             return [item.label() | {"status": "NotRun"}]
         if sent.ending == "started":
@@ -286,32 +297,36 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
         # Outside the `try`, where a fault of the job's storage would pass for a command that never left.
         if operation_id:
             return Sent(ending="started", operation_id=operation_id)
-        return Sent(ending="done", rows=self._keep(rows))
+        return Sent(ending="done", entry=self._succeeded(item, rows))
 
-    def _keep(self, rows: PackedRows) -> str | None:
-        """Only a direct call or the CLI can reach the limit: a job makes a new operation for each step."""
-        with self._lock:
-            self._bytes_kept += rows.size
-            if self._bytes_kept > MAX_RESULT_BYTES:
-                raise errors.LimitExceeded(
-                    f"It ran, but the call's results are over {MAX_RESULT_BYTES // MIB} MiB together. A job takes more."
-                )
-        return rows.keep(self.call.marks)
+    def _succeeded(self, item: CommandItem, rows: PackedRows) -> Json:
+        """`collect` puts the rows in place of their name. `size` is what they then take, each with its label."""
+        label = item.label() | {"status": "Succeeded"}
+        size = rows.size + rows.count * len(orjson.dumps(label))
+        with self._lock:  # a direct call keeps its rows in memory, so none once `collect` is sure to leave them out
+            self._bytes_so_far += size
+            is_wanted = not self.request.has_items or self._bytes_so_far <= MAX_BYTES_OF_ALL_ITEMS
+        return label | {"rows": rows.keep(self.call.marks) if is_wanted else None, "size": size}
 
     def _follow(self, item: CommandItem) -> Iterable[Json] | Again[CommandItem]:
         secrets, left = CommandSecrets(self.call.secrets), self._seconds_left(item)
-        ask = CommandKind(self.request.command).status_command(uuid.UUID(item.operation_id))
+        kind, operation_id = CommandKind(self.request.command), uuid.UUID(item.operation_id)
+        ask = kind.status_command(operation_id)
         advice = f"It may still be running; look at `{ask}` before you run it again."
+        details: Iterable[Json] = ()
         try:
             kusto_template.fill(self.request.command, item.values or {}, secrets.read)  # to know what to mask
             rows = list(self.read(self._database(item), ask))
+            if ask_details := kind.details_command(operation_id, rows):
+                details = self.read(self._database(item), ask_details)
         except errors.Unavailable:
             rows = []
         except errors.Failure as failure:
             cause = secrets.error_mask()(failure.message)
             raise errors.OutcomeUnknown(f"The command started, but cannot be followed. {advice} {cause}") from None
         if row := ended_operation(rows, secrets.error_mask()):
-            return [_succeeded(item, self._keep(PackedRows.of([secrets.row_mask()(row)], MAX_BYTES_AN_ITEM)))]
+            deque(kind.checked(details, secrets.error_mask()), maxlen=0)
+            return [self._succeeded(item, PackedRows.of([secrets.row_mask()(row)], MAX_BYTES_AN_ITEM))]
         if left <= 0:
             raise errors.DeadlineExceeded(
                 f"The command was not seen to end within its `timeout` of {self.request.timeout:g} seconds. {advice}",
@@ -337,6 +352,5 @@ def _caution(request_id: str) -> str:
     )
 
 
-def _succeeded(item: CommandItem, rows: str | None) -> Json:
-    """`collect` puts the rows in place of their name."""
-    return item.label() | {"status": "Succeeded", "rows": rows}
+def _label(entry: Json) -> Json:
+    return {name: value for name, value in entry.items() if name not in ("rows", "size")}

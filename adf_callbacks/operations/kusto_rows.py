@@ -18,25 +18,27 @@ from adf_callbacks.services.kusto_reply import too_large
 @dataclass(frozen=True)
 class PackedRows:
     data: bytes
+    count: int
     size: int
     """As JSON, with the column names in each row."""
 
     @classmethod
     def of(cls, rows: Iterable[Json], most_bytes: int) -> Self:
-        size, data = 0, io.BytesIO()
+        count, size, data = 0, 0, io.BytesIO()
         with gzip.GzipFile(fileobj=data, mode="wb", compresslevel=1) as file:
             for row in rows:
+                count += 1
                 size += file.write(orjson.dumps(row, default=float, option=orjson.OPT_APPEND_NEWLINE))
                 if size > most_bytes:
                     raise too_large(most_bytes)
-        return cls(data.getvalue(), size)
+        return cls(data.getvalue(), count, size)
 
     def __iter__(self) -> Iterator[Json]:
         return _unpack(self.data)
 
     def keep(self, marks: Marks) -> str | None:
         """The name to give `kept_rows`, or None if there are no rows."""
-        if not self.size:
+        if not self.count:
             return None
         name = f"rows/{secrets.token_hex(8)}"  # twin steps may get different rows
         marks.write(name, self.data)

@@ -1,7 +1,6 @@
 """One request to a Data Explorer cluster: its rows, or a failure that says whether it may have run."""
 
 import io
-import itertools
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -16,6 +15,7 @@ from urllib3 import HTTPResponse
 from urllib3.exceptions import ConnectTimeoutError
 
 from adf_callbacks import errors
+from adf_callbacks.services.http import keep_token
 from adf_callbacks.services.identity import get_credential, no_token
 from adf_callbacks.services.kusto_reply import FailedMidway, Row, cause_in, rows_in, too_large
 from adf_callbacks.services.masking import Mask
@@ -25,9 +25,9 @@ T = TypeVar("T")
 
 _LONGEST_REQUEST_SECONDS = 3600
 _LONGEST_CAUSE = 2000
-_SMALL_REPLY = 256 * 1024
+_SMALL_REPLY = 32 * 1024
 
-# These bound the process's memory. A slow command sends little, so it holds neither while it runs.
+# These bound the process's memory. A small reply, such as an operation's status, waits for neither.
 _large_replies = threading.Semaphore(2)
 _reading = threading.Lock()  # one row at a time is held as objects; the GIL would run no two readers at once anyway
 
@@ -66,7 +66,7 @@ def execute(statement: Statement, read: Callable[[Iterator[Row]], T]) -> T:
     send = client.execute_mgmt if statement.is_command else client.execute_query
     try:
         send(statement.database, statement.text, properties)
-        with _download(cast(requests.Response, client.response), statement.most_bytes) as body, _reading:
+        with _download(cast(requests.Response, client.response), statement.most_bytes) as body:
             return read(rows_in(body.read, is_command=statement.is_command))
     except errors.Failure:
         raise
@@ -88,6 +88,7 @@ class _Client(KustoClient):
         super().__init__(KustoConnectionStringBuilder.with_azure_token_credential(cluster, get_credential()))
         self.response: requests.Response | None = None
         self._http = cast(requests.Session, self._session)
+        self._http.auth = keep_token
         self._http.hooks["response"].append(self._note)
         self.set_http_retries(0)
 
@@ -107,18 +108,23 @@ class _Client(KustoClient):
 @contextmanager
 def _download(response: requests.Response, most_bytes: int) -> Iterator[HTTPResponse]:
     """The body, held as it was sent, and known to unpack to no more than `most_bytes`."""
-    data = response.raw.read(_SMALL_REPLY, decode_content=False)
+    sent = io.BytesIO()
     headers = {"Content-Encoding": response.headers.get("Content-Encoding", "")}
 
     def unpacked() -> HTTPResponse:
-        return HTTPResponse(io.BytesIO(data), headers, preload_content=False)
+        return HTTPResponse(io.BytesIO(sent.getvalue()), headers, preload_content=False)  # neither makes a copy
 
-    with _large_replies if len(data) == _SMALL_REPLY else nullcontext():
-        data += response.raw.read(most_bytes, decode_content=False)
-        sizes = itertools.accumulate(map(len, unpacked().stream(MIB)))
-        if len(data) > most_bytes or any(size > most_bytes for size in sizes):
-            raise too_large(most_bytes)
-        yield unpacked()
+    is_long = sent.write(response.raw.read(_SMALL_REPLY, decode_content=False)) == _SMALL_REPLY
+    with _large_replies if is_long else nullcontext():
+        while sent.write(response.raw.read(MIB, decode_content=False)):
+            if sent.tell() > most_bytes:
+                raise too_large(most_bytes)
+        size = 0
+        for piece in unpacked().stream(MIB):
+            if (size := size + len(piece)) > most_bytes:
+                raise too_large(most_bytes)
+        with _reading if size > _SMALL_REPLY else nullcontext():
+            yield unpacked()
 
 
 def _explain(error: Exception, response: requests.Response | None, statement: Statement) -> errors.Failure:

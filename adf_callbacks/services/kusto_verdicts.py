@@ -9,6 +9,8 @@ from adf_callbacks.services.kusto_reply import Row
 from adf_callbacks.services.kusto_template import outline
 from adf_callbacks.services.masking import Mask
 
+_EXTENT_VERBS = (".move", ".replace", ".alter", ".alter-merge", ".drop")
+
 
 def check_can_be_followed(command: str) -> None:
     """Raises ValueError for a command that would answer with success while its work goes on unwatched."""
@@ -40,6 +42,12 @@ class CommandKind:
     def status_command(self, operation_id: uuid.UUID) -> str:
         return f".show {'purges' if self._verb == '.purge' else 'operations'} {operation_id}"
 
+    def details_command(self, operation_id: uuid.UUID, status: list[Row]) -> str | None:
+        """What to ask of a completed operation on extents, whose own rows may yet say that one of them failed."""
+        is_completed = status and status[-1]["State"] == "Completed"
+        changes_extents = self._verb in _EXTENT_VERBS and {"extent", "extents"} & set(self._words)
+        return f".show operation {operation_id} details" if is_completed and changes_extents else None
+
     def checked(self, rows: Iterable[Row], mask: Mask) -> Iterator[Row]:
         for number, row in enumerate(rows, 1):
             if failure := self._failure_in(row, number):
@@ -55,9 +63,15 @@ class CommandKind:
                 return (
                     f"{row.get('ItemLoaded')} was not ingested; others may have been. See `.show ingestion failures`."
                 )
-            case ".move" | ".replace" | ".alter" | ".alter-merge" | ".drop", {"ResultExtentId": "Failed"}:
+            case verb, {"ResultExtentId": "Failed"} if verb in _EXTENT_VERBS:
                 return f"Extent {row.get('OriginalExtentId')} failed; others may have changed: {row.get('Details')}"
+            case ".undo", {"Status": status} if status != "Recovered":
+                return (
+                    f"Extent {row.get('ExtentId')} was not recovered; others may have been: {row.get('FailureReason')}"
+                )
             case ".clear", {"Status": "Failed"}:
+                return f"Not all was cleared: {row}"
+            case ".clear", {"ExternalArtifactUri": _, "State": state} if "successfully on all" not in state:
                 return f"Not all was cleared: {row}"
             case ".cancel", {"CancellationState": state} if "successfully" not in state:
                 return f"The operation was not cancelled ({state}): {row.get('ReasonPhrase')}"

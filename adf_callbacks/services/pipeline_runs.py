@@ -15,6 +15,7 @@ from adf_callbacks import __version__
 from adf_callbacks.errors import InvalidRequest, NotFound, RunNotCancelled
 from adf_callbacks.services.faults import explain, service_code
 from adf_callbacks.services.hosts import is_loopback
+from adf_callbacks.services.http import token_session
 from adf_callbacks.services.identity import get_credential
 from adf_callbacks.settings import get_settings
 
@@ -59,7 +60,9 @@ class PipelineRun:
             policies.BearerTokenCredentialPolicy[HttpRequest, HttpResponse](get_credential(), self.scope),
         ]
         try:
-            with PipelineClient[HttpRequest, HttpResponse](self._url, policies=steps) as client:
+            with PipelineClient[HttpRequest, HttpResponse](
+                self._url, policies=steps, session=token_session()
+            ) as client:
                 response = client.send_request(request, connection_timeout=10, read_timeout=60)
                 response.raise_for_status()
         except AzureError as error:

@@ -11,6 +11,7 @@ from azure.keyvault.secrets import SecretClient
 from adf_callbacks.errors import SecretNotFound
 from adf_callbacks.services.faults import explain
 from adf_callbacks.services.hosts import is_loopback
+from adf_callbacks.services.http import token_session
 from adf_callbacks.services.identity import get_credential
 
 
@@ -20,6 +21,7 @@ class Vault:
             url,
             get_credential(),
             verify_challenge_resource=not is_loopback(url),
+            session=token_session(),
             connection_timeout=10,
             read_timeout=30,
             retry_backoff_factor=0.4,

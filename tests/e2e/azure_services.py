@@ -21,6 +21,12 @@ def environment(*fakes, **settings):
     return {name: value for fake in fakes for name, value in fake.env.items()} | named
 
 
+def with_netrc(folder):
+    """A login for every host, which must not be sent in place of a token."""
+    (folder / "netrc").write_text("default login someone password for-another-site")
+    return {"NETRC": str(folder / "netrc")}
+
+
 @contextmanager
 def running(folder, azurite, env, **options):
     with Stack(folder, azurite=azurite, env=env, **options) as stack:

@@ -8,7 +8,7 @@ from adf_callbacks.services.pipeline_runs import PipelineRun
 from devstack.fakes.data_factory import FACTORY, FakeDataFactory, Run
 from devstack.fakes.identity import FakeIdentity
 from devstack.fakes.server import Reply
-from tests.e2e.azure_services import cli, environment, needs_own_host, running
+from tests.e2e.azure_services import cli, environment, needs_own_host, running, with_netrc
 
 pytestmark = needs_own_host
 
@@ -157,7 +157,7 @@ def test_what_cannot_be_read_is_not_taken_for_empty(adf, arm, box, name, code):
 def test_cli(arm, env, tmp_path):
     (tmp_path / "a.csv").write_text("id,name\n")
     run = arm.add(Run())
-    only_one = env | environment(allowed_factories=FACTORY)
+    only_one = env | environment(allowed_factories=FACTORY) | with_netrc(tmp_path)
     code, reply = cli(only_one, "cancel-run", "--run-id", run.id, "--wait", "--if-empty", tmp_path / "a.csv")
     assert (code, reply["runStatus"]) == (0, "Cancelled")
 

@@ -11,6 +11,7 @@ from devstack.fakes.key_vault import FakeKeyVault
 from devstack.fakes.server import FakeServer
 from devstack.fakes.storage_proxy import storage_error
 from devstack.stack import Stack
+from tests.e2e.azure_services import with_netrc
 from tests.e2e.blobs import Box
 
 
@@ -18,7 +19,8 @@ from tests.e2e.blobs import Box
 def azure(tmp_path_factory, azurite):
     with FakeIdentity() as identity, FakeKeyVault() as vault:
         env = {**identity.env, **vault.env, "ADF_CALLBACKS_KEY_VAULT_URL": vault.url}
-        with Stack(tmp_path_factory.mktemp("stack"), azurite=azurite, env=env) as stack:
+        folder = tmp_path_factory.mktemp("stack")
+        with Stack(folder, azurite=azurite, env=env | with_netrc(folder)) as stack:
             yield SimpleNamespace(adf=Adf(stack.base_url, stack.function_key), vault=vault, identity=identity)
 
 

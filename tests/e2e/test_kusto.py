@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ from devstack.fakes.kusto import Background, FakeKusto, PartialFailure, error, t
 from devstack.fakes.server import HangUp, Reply
 from devstack.fakes.storage_proxy import Fault, StorageProxy
 from tests.devstack.waiting import until
-from tests.e2e.azure_services import cli, environment, needs_own_host, running
+from tests.e2e.azure_services import cli, environment, needs_own_host, running, with_netrc
 
 pytestmark = needs_own_host
 
@@ -270,6 +271,8 @@ def test_an_operation_that_outlasts_its_timeout(call, database):
         (".move extents all from table T to table U", [{"ResultExtentId": "Failed"}], "CommandFailed"),
         (".drop table T extent tags ('a')", [{"ResultExtentId": "a"}, {"ResultExtentId": "Failed"}], "CommandFailed"),
         (".clear database cache streamingingestion schema", [{"NodeId": "2", "Status": "Failed"}], "CommandFailed"),
+        (".clear cluster cache external-artifacts ('u')", [{"ExternalArtifactUri": "u", "State": ""}], "CommandFailed"),
+        (".undo drop table T version='v1'", [{"Status": "Unable to recover extent"}], "CommandFailed"),
         (".cancel operation 1", [{"CancellationState": "Cancel failed", "ReasonPhrase": ""}], "CommandFailed"),
         (".set async T <| U | count", [{"Count": 1}], "OutcomeUnknown"),
         (".set T <| U", hang_up, "OutcomeUnknown"),
@@ -292,12 +295,29 @@ def test_a_command_that_may_have_done_something_is_not_sent_again(adf, database,
     [
         (".execute database script <| .set T <| print 'a .set async b'", {"Result": "Completed"}),
         (".execute database script <| .show tables", {"Result": "Skipped"}),
+        (".undo drop table T version='v1'", {"Status": "Recovered"}),
+        (".clear cluster cache x", {"ExternalArtifactUri": "u", "State": "Cleared successfully on all nodes"}),
         (".cancel operation 1", {"CancellationState": "Canceled successfully"}),
         (".show table T", {"Result": "Failed", "Status": "Failed", "HasErrors": True, "ResultExtentId": "Failed"}),
     ],
 )
 def test_a_row_that_is_no_failure(adf, database, command, row):
     assert adf.direct("kusto-command", database([row]).request(command=command)).reply["value"] == [row]
+
+
+@pytest.mark.parametrize(
+    ("details", "code"),
+    [
+        ([{"ResultExtentId": "a"}], None),
+        ([{"ResultExtentId": "Failed"}], "CommandFailed"),
+        (error(403, "No"), "OutcomeUnknown"),
+    ],
+)
+def test_a_completed_move_is_judged_by_its_extents(adf, database, details, code):
+    db = database(Background(), throttled(), details)
+    outcome = adf.direct("kusto-command", db.request(command=".move async extents all from table T to table U"))
+    assert outcome.code == code
+    assert [text.split()[-1] for text in db.texts] == ["U", "details", "details"]
 
 
 def test_a_passing_fault_of_the_identity_is_waited_out(cluster, database):
@@ -352,7 +372,7 @@ def test_an_echoed_secret_is_masked_everywhere(stack, database, box, echo):
     stored = [
         state.download_blob(name).readall() for name in state.list_blob_names(name_starts_with=f"jobs/{job['id']}")
     ]
-    stored += [gzip.decompress(blob[blob.index(GZIP) :]) for blob in stored if blob[16:].startswith(GZIP)]
+    stored += [gzip.decompress(blob[16:]) for blob in stored if blob[16:].startswith(GZIP)]
     assert "/out;***" in str(stored)
     local = [path.read_bytes() for path in [stack.log_file, *stack.history_dir.iterdir()]]
     assert KEY[:12] not in str([reply, stored, local])
@@ -449,11 +469,44 @@ def test_the_deepest_value_survives_a_job(adf, database):
     assert adf.job("kusto-command", database(rows).request(**EACH)).reply["value"][0]["row"] == rows[0]
 
 
-def test_a_direct_call_holds_only_so_many_results(adf, database):
-    db = database(texts(4, 1_000_000))
-    outcome = adf.direct("kusto-command", db.request(**EACH | {"items": list(range(18))}))
-    assert (outcome.code, outcome.reply["commands"], len(db.texts)) == ("LimitExceeded", 16, 17)
-    assert "A job takes more" in message(outcome)
+def test_the_results_of_all_items_within_their_limit(adf, database):
+    db = database(texts(4, 1_016_000))
+    reply = adf.direct("kusto-command", db.request(**EACH | {"items": list(range(33)), "batchCount": 4})).reply
+    assert (reply["status"], reply["count"]) == ("Succeeded", 132)
+
+
+@pytest.mark.parametrize(
+    ("rows", "items"),
+    [(texts(4, 1_017_000), list(range(33))), (texts(14_000, 1), ["T" * 10_000])],
+    ids=["rows", "a value repeated in each row"],
+)
+def test_past_the_limit_of_all_items_the_reply_still_says_what_ran(call, database, rows, items):
+    db = database(rows)
+    outcome = call("kusto-command", db.request(**EACH | {"items": items, "batchCount": 4, "onError": "continue"}))
+    assert (outcome.code, outcome.reply["commands"], len(db.texts)) == ("LimitExceeded", len(items), len(items))
+    assert outcome.reply["value"][0] == {"item": {"item": items[0]}, "number": 1, "status": "Succeeded"}
+    assert "The commands ran" in message(outcome)
+
+
+def test_a_small_reply_does_not_wait_for_a_large_one(adf, database):
+    with Hold() as hold, ThreadPoolExecutor(3) as pool:
+        body = json.dumps([table_frame("x" * 300_000), {"FrameType": "DataSetCompletion"}]).encode()
+
+        def stalled(statement):
+            def pieces():
+                yield body[:-1]
+                hold(statement)
+                yield body[-1:]
+
+            return Reply(body=body, pieces=pieces())
+
+        db = database(stalled)
+        large = [pool.submit(adf.direct, "kusto-query", db.request(query="T")) for _ in range(3)]
+        until(lambda: len(db.texts) == 3)
+        assert adf.direct("kusto-query", database(ROWS).request(query="T")).reply["value"] == ROWS
+        assert not any(future.done() for future in large)
+        hold.__exit__()
+        assert [future.result().reply["count"] for future in large] == [1, 1, 1]
 
 
 @pytest.mark.parametrize(("size", "code", "sent"), [(1_040_000, None, 4), (1_050_000, "LimitExceeded", 0)])
@@ -536,7 +589,8 @@ def test_a_cancelled_job_sends_no_more(adf, database):
 # The CLI
 
 
-def test_cli(env, database):
+def test_cli(env, database, tmp_path):
+    env = env | with_netrc(tmp_path)
     db = database(ROWS, Background(["Failed"]))
     code, reply = cli(env, "kusto-query", "--database", db.name, "--query", "T", "--first-row-only")
     assert (code, reply["firstRow"]) == (0, ROWS[0])
