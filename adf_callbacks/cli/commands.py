@@ -5,8 +5,9 @@ import logging
 import signal
 import sys
 import threading
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import click
 import orjson
@@ -24,7 +25,7 @@ from adf_callbacks.runner.reply import Answer, failure_answer
 from adf_callbacks.services.secrets import PLACEHOLDER, Secrets
 
 _ARGUMENTS = ("source", "destination")
-_METAVARS = {str: "TEXT", int: "N", float: "N"}
+_METAVARS = {int: "N", float: "N", datetime: "TIME"}
 
 
 def command_for(name: str) -> click.Command:
@@ -35,7 +36,8 @@ def command_for(name: str) -> click.Command:
     order = dict.fromkeys(field for field in (*_ARGUMENTS, *own_first) if field in fields)
 
     def callback(as_json: bool, **given: Any) -> None:
-        sys.exit(_invoke(name, *_request_from(given, fields), as_json=as_json or not sys.stdout.isatty()))
+        flags = {str(fields[field].alias): _flag(field, fields[field]) for field in fields if field not in _ARGUMENTS}
+        sys.exit(_invoke(name, *_request_from(given, fields), flags, as_json=as_json or not sys.stdout.isatty()))
 
     parameters = [_parameter(field, fields[field]) for field in order]
     parameters.append(click.Option(["--json", "as_json"], is_flag=True, help="Print the reply as JSON."))
@@ -46,16 +48,25 @@ def _parameter(name: str, field: FieldInfo) -> click.Parameter:
     if name in _ARGUMENTS:
         return click.Argument([name], required=field.is_required())
     kinds = alternatives(field.annotation)
-    flag = "--" + name.replace("_", "-")
+    flag = _flag(name, field)
     common: dict[str, Any] = {"help": " ".join((field.description or "").split()), "required": field.is_required()}
-    if secret := _secret_marker(field):
-        return click.Option([secret.option, name], multiple=list in kinds, metavar="FILE", **common)
+    if _secret_marker(field):
+        common["help"] += " Repeat the option for each." * (list in kinds)
+        return click.Option([flag, name], multiple=list in kinds, metavar="FILE", **common)
     if bool in kinds:
         return click.Option(
             [f"{flag}/--no-{flag[2:]}" if field.default else flag, name], is_flag=True, default=None, **common
         )
-    metavar = "JSON" if is_structured(field.annotation) else _METAVARS.get(kinds[0], "TEXT")
+    if get_origin(field.annotation) is Literal:
+        metavar = "|".join(get_args(field.annotation))
+    else:
+        metavar = "JSON" if is_structured(field.annotation) else _METAVARS.get(kinds[0], "TEXT")
     return click.Option([flag, name], metavar=metavar, **common)
+
+
+def _flag(name: str, field: FieldInfo) -> str:
+    secret = _secret_marker(field)
+    return secret.option if secret else "--" + name.replace("_", "-")
 
 
 def _secret_marker(field: FieldInfo) -> SecretFile | None:
@@ -86,7 +97,7 @@ def _request_from(given: dict[str, Any], fields: dict[str, FieldInfo]) -> tuple[
     return body, Secrets(files)
 
 
-def _invoke(name: str, body: Json, secrets: Secrets, *, as_json: bool) -> int:
+def _invoke(name: str, body: Json, secrets: Secrets, flags: dict[str, str], *, as_json: bool) -> int:
     _log_only_internal_errors()
     call = Call(name, body.get("runId"), local=True, secrets=secrets)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -99,7 +110,7 @@ def _invoke(name: str, body: Json, secrets: Secrets, *, as_json: bool) -> int:
 
         with progress_bar(call):
             answer = _answer(call, body)
-        show_summary(answer.body)
+        show_summary(answer.body, flags)
     if answer.status == 200:
         return 0
     return 2 if answer.body["error"]["code"] == InvalidRequest.__name__ else 1

@@ -1,5 +1,6 @@
 """A progress bar and a short summary, for a person at a terminal."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -39,7 +40,8 @@ def progress_bar(call: Call) -> Iterator[None]:
         yield
 
 
-def show_summary(reply: Json) -> None:
+def show_summary(reply: Json, flags: dict[str, str]) -> None:
+    """`flags` gives the option for each request property, which is how a message should name it here."""
     console = Console(highlight=False)
     if value := reply.get("value"):
         shown = [_with_code_as_status(row) for row in value[:_ROWS_SHOWN]]
@@ -49,13 +51,15 @@ def show_summary(reply: Json) -> None:
         console.print(_as_table(shown, names) if len(names) <= _MOST_COLUMNS else _as_records(shown))
         if len(value) > len(shown):
             console.print(f"and {len(value) - len(shown):,} more; --json shows all")
+        if len(value) == 1 and "detected" in value[0] and "detected" not in names:
+            console.print(_plain("Read as ") + _plain(value[0]["detected"]), soft_wrap=True)
     if "error" not in reply:  # otherwise its message has them
         for item in reply.get("failures", ()):
-            _show_error(item["error"])
+            _show_error(item["error"], flags)
     figures = Text(", ").join(_plain(f"{name} ") + _plain(reply[name]) for name in reply if name not in _NOT_FIGURES)
     if error := reply.get("error"):
         console.print(figures, end="\n" if figures else "")
-        _show_error(error)
+        _show_error(error, flags)
     else:
         console.print(Text.assemble((f"Succeeded in {reply['elapsedSeconds']:.1f} s", "bold green"), ": ", figures))
 
@@ -65,8 +69,9 @@ def _with_code_as_status(row: Json) -> Json:
     return row | {"status": error["code"]} if isinstance(error, dict) and "code" in error else row
 
 
-def _show_error(error: Json) -> None:
-    Console(stderr=True).print(Text(f"{error['code']}: ", "bold red") + _plain(error["message"]), soft_wrap=True)
+def _show_error(error: Json, flags: dict[str, str]) -> None:
+    message = re.sub(r"`(\w+)`", lambda quoted: flags.get(quoted[1], quoted[0]), error["message"])
+    Console(stderr=True).print(Text(f"{error['code']}: ", "bold red") + _plain(message), soft_wrap=True)
 
 
 def _as_table(rows: list[Json], names: list[str]) -> Table:

@@ -12,6 +12,8 @@ from adf_callbacks.stop import Stop
 from adf_callbacks.storage.accounts import locate, results_folder
 from adf_callbacks.storage.location import Location
 
+_LONGEST_RUN_FOLDER = 768  # escaping can make a run id longer than a blob's name may be
+
 
 class Marks(Protocol):
     """Small notes that all of a call's steps share, for what must happen only once."""
@@ -89,6 +91,6 @@ class Call:
 
     def result(self, kind: str, ending: str) -> Location:
         """A name in the results container: `<kind>/<run id>/<time>-<operation>-<call id><ending>`."""
-        run = quote(self.run_id or "no-run-id", safe="").replace(".", "%2E")
+        run = quote(self.run_id or "no-run-id", safe="").replace(".", "%2E")[:_LONGEST_RUN_FOLDER]
         name = f"{self.started:%Y%m%dT%H%M%SZ}-{self.operation}-{self.id}{ending}"
         return results_folder(local=self.local) / f"{kind}/{run}/{name}"

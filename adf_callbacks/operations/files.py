@@ -213,7 +213,10 @@ class FileOperation(Operation[FilesRequestT, FileItem]):
         )
 
     def _too_few_files(self, count: int) -> TooLittleData:
-        return TooLittleData(f"{self.source} gave {count:,} file(s), but `minFiles` is {self.request.min_files:,}.")
+        return TooLittleData(
+            f"{self.source} gave {count:,} file(s){self.request.narrowing()}, "
+            f"but `minFiles` is {self.request.min_files:,}."
+        )
 
     def _too_few_rows(self, count: int, *, published: bool = False) -> TooLittleData:
         outputs = " The outputs stand: each passed its own checks." if published else ""

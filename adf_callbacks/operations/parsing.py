@@ -1,7 +1,8 @@
 """From a request's bytes to its model, or to one error that names everything wrong with it."""
 
 import codecs
-from typing import Any, TypeVar
+from difflib import get_close_matches
+from typing import Any, TypeVar, get_args
 
 import orjson
 from pydantic import BaseModel, ValidationError
@@ -66,11 +67,28 @@ def _describe(error: ErrorDetails, model: type[BaseModel]) -> dict[str, str]:
     """Never quotes a value: it may be a secret that was pasted where its placeholder belongs."""
     place = [str(part)[:80] for part in error["loc"]] or ["body"]
     problem = _PLAINER.get(error["type"]) or error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if error["type"] == "extra_forbidden":
+        problem += _hint(place, model)
+    elif error["type"] == "too_long":
+        problem = f"may have {error['ctx']['max_length']:,} entries at most"
     if error["type"] != "extra_forbidden" and place[0] in model.model_fields:
         place[0] = to_camel(place[0])  # pydantic reports a default under the field's Python name
-    elif error["type"] == "extra_forbidden" and len(place) == 1:
-        from difflib import get_close_matches
-
-        known = [field.alias or name for name, field in model.model_fields.items()]
-        problem += "".join(f" (did you mean `{name}`?)" for name in get_close_matches(place[0], known, 1, 0.7))
     return {"property": ".".join(place), "problem": problem[:1].lower() + problem[1:300]}
+
+
+def _hint(place: list[str], model: type[BaseModel]) -> str:
+    """What an unknown property may have been meant as."""
+    if place == ["callBackUri"]:
+        return " (only the job route, /api/jobs/<operation>, calls back)"
+    known = _properties(model)
+    for name in place[:-1]:
+        if not name.isdigit():
+            known = _properties(known.get(name))
+    return "".join(f" (did you mean `{name}`?)" for name in get_close_matches(place[-1], known, 1, 0.7))
+
+
+def _properties(annotation: Any) -> dict[str, Any]:
+    """The properties of any model in an annotation, with their own annotations."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
+    return {name: inner for member in get_args(annotation) for name, inner in _properties(member).items()}

@@ -1,5 +1,8 @@
 """A whole call in this process, for the direct route and the CLI."""
 
+import functools
+from collections.abc import Iterator
+
 from adf_callbacks.errors import DeadlineExceeded, Failure
 from adf_callbacks.operations import OPERATIONS, load_operation
 from adf_callbacks.operations.base import Json, Request
@@ -48,11 +51,7 @@ def answer_request(name: str, data: bytes, stop: Stop, seconds: float) -> Answer
 def run(operation: AnyOperation, seconds: float | None = None) -> Answer:
     call = operation.call
     try:
-        tasks: list[Task] = plan_tasks(operation, list)
-        call.progress.total_items = len(tasks)
-        call.progress.total_bytes = size = sum(task.size for task in tasks)
-        if seconds and max(size / _BEST_BYTES_A_SECOND, len(tasks) / _BEST_ITEMS_A_SECOND) > seconds:
-            raise too_slow(call.operation, seconds, f"({len(tasks):,} items, {size:,} bytes) cannot finish")
+        tasks = plan_tasks(operation, functools.partial(_all_that_may_fit, call, seconds))
     except Exception as error:  # noqa: BLE001 - it goes into the reply and the run record
         return conclude(operation, Problem.of(error))
 
@@ -66,3 +65,15 @@ def run(operation: AnyOperation, seconds: float | None = None) -> Answer:
 
     run_each(operation, tasks, see_through)
     return conclude(operation, lambda: tasks)
+
+
+def _all_that_may_fit(call: Call, seconds: float | None, planned: Iterator[Task]) -> list[Task]:
+    """Refuses as soon as the work cannot fit, without listing the rest."""
+    tasks, size = [], 0
+    for task in planned:
+        tasks.append(task)
+        size += task.size
+        if seconds and max(size / _BEST_BYTES_A_SECOND, len(tasks) / _BEST_ITEMS_A_SECOND) > seconds:
+            raise too_slow(call.operation, seconds, f"(at least {len(tasks):,} items, {size:,} bytes) cannot finish")
+    call.progress.total_items, call.progress.total_bytes = len(tasks), size
+    return tasks

@@ -89,6 +89,12 @@ class Selection(Options):
                 raise SourceNotFound(f"{source.folder / name} does not exist. A folder must end in '/'.")
             yield name, entry
 
+    def narrowing(self) -> str:
+        """For a message, such as " for `pattern` *.pgp": why files that are there may not have been selected."""
+        given = self.model_dump(mode="json", by_alias=True, include={"pattern", "modified_from", "modified_to"})
+        named = [f"`{name}` {value}" for name, value in given.items() if value]
+        return f" for {', '.join(named)}" if named else ""
+
     def matches(self, name: str) -> bool:
         if self.pattern is None:
             return True

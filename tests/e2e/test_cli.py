@@ -121,21 +121,35 @@ def test_blob_urls_with_a_connection_string_or_a_sas(box, monkeypatch):
     assert Path("down/a.txt").read_bytes() == b"id,name\n007,Ada\n"
 
 
-def test_a_terminal_gets_a_summary_in_which_a_file_name_stays_text():
-    Path("a.csv.pgp").rename("[red]\x1b]0;x.pgp")
+def on_a_terminal(*arguments):
     ours, theirs = pty.openpty()
-    command = [COMMAND, "decrypt", ".", "out/", "--pattern", "*.pgp", *KEY]
-    with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=os.environ | {"COLUMNS": "300"}) as process:
+    env = os.environ | {"COLUMNS": "300"}
+    with subprocess.Popen([COMMAND, *arguments], stdout=theirs, stderr=theirs, env=env) as process:
         os.close(theirs)
         screen = b""
         with contextlib.suppress(OSError):
             while chunk := os.read(ours, 65536):
                 screen += chunk
     os.close(ours)
+    return process.returncode, screen
 
-    assert process.returncode == 0
+
+def test_a_terminal_gets_a_summary_in_which_a_file_name_stays_text():
+    Path("a.csv.pgp").rename("[red]\x1b]0;x.pgp")
+
+    status, screen = on_a_terminal("decrypt", ".", "out/", "--pattern", "*.pgp", "--transform", "{}", *KEY)
+
+    assert status == 0
     assert b"Succeeded in" in screen
+    assert b'"delimiter":";"' in screen
     assert rb"[red]\x1b]0;x.pgp" in screen
+
+
+def test_on_a_terminal_an_error_names_the_option_and_not_the_property():
+    status, screen = on_a_terminal("decrypt", "a.csv.pgp", "out/")
+
+    assert status == 2
+    assert b"--key is missing (or --passphrase-file alone" in screen
 
 
 @pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGHUP])

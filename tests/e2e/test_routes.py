@@ -118,6 +118,10 @@ def test_a_callback_host_that_is_not_listed_is_refused_before_any_work(adf, box,
     assert box.names("out/") == []
 
 
+def test_the_longest_run_id_fits_a_records_name(call, body):
+    assert call("transform", body | {"runId": "界" * 128}).status == 200
+
+
 def test_each_call_leaves_a_record_under_its_run_id(call, box, body):
     good = call("transform", body | {"modifiedFrom": "2020-01-01T00:00:00Z"}).reply
     call("transform", body | {"minFiles": 2})

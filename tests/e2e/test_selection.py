@@ -71,7 +71,9 @@ def test_an_empty_folder_is_count_0_unless_a_minimum_is_set(call, box):
     outcome = call("transform", request)
 
     assert (outcome.status, outcome.reply["count"], outcome.reply["value"]) == (200, 0, [])
-    assert call("transform", request | {"minFiles": "1"}).code == "TooLittleData"
+    too_few = call("transform", request | {"minFiles": "1", "pattern": "*.csv"})
+    assert too_few.code == "TooLittleData"
+    assert "0 file(s) for `pattern` *.csv" in too_few.reply["error"]["message"]
     assert call("transform", request | {"minRows": 1}).code == "TooLittleData"
 
 

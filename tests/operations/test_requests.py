@@ -35,6 +35,25 @@ def test_one_error_names_every_bad_property():
     assert "did you mean `destination`" in found["destinaton"]
 
 
+@pytest.mark.parametrize(
+    ("change", "hint"),
+    [
+        ({"transform": {"output": {"delimeter": "|"}}}, "did you mean `delimiter`"),
+        ({"callBackUri": "https://a.svc.datafactory.azure.com/"}, "only the job route"),
+    ],
+)
+def test_an_unknown_property_gets_a_hint(change, hint):
+    [problem] = problems(VALID | change).values()
+
+    assert hint in problem
+
+
+@pytest.mark.parametrize(("name", "entry", "most"), [("files", "a", 250_000), ("privateKey", "<KeyVault:key>", 32)])
+def test_the_length_of_a_list_is_limited(name, entry, most):
+    assert len(read_request("decrypt", VALID | {name: [entry] * most}).to_json()[name]) == most
+    assert problems(VALID | {name: [entry] * (most + 1)}) == {name: f"may have {most:,} entries at most"}
+
+
 def test_strings_stand_for_what_they_spell():
     typed = {
         "overwrite": True,
@@ -74,7 +93,6 @@ def test_a_blank_never_drops_a_check_or_widens_the_work(name, blank):
         {"source": "inbound//"},
         {"source": "https://acme.blob.core.windows.net/inbound/a?sig=token"},
         {"source": "file:///etc/passwd"},
-        {"callBackUri": "https://a.svc.datafactory.azure.com/"},
     ],
     ids=str,
 )
