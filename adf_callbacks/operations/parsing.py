@@ -15,6 +15,8 @@ from adf_callbacks.streams import MIB
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 MAX_BODY_BYTES = 16 * MIB
+# Parsed, a tiny value takes up to 100 times its text. These fit the most `childItems`, which have two commas each.
+MAX_BODY_COMMAS = 510_000
 _MOST_PROBLEMS = 100
 _PLAINER = {
     "missing": "is missing",
@@ -25,9 +27,10 @@ _PLAINER = {
 
 
 def parse_body(data: bytes, subject: str) -> dict[str, Any]:
-    if len(data) > MAX_BODY_BYTES:
+    if len(data) > MAX_BODY_BYTES or data.count(b",") > MAX_BODY_COMMAS:
         raise LimitExceeded(
-            f"{subject} is over {MAX_BODY_BYTES // MIB} MiB. Select files by `pattern` or time instead."
+            f"{subject} is over {MAX_BODY_BYTES // MIB} MiB or {MAX_BODY_COMMAS:,} commas. Split a long list; "
+            "select files by `pattern` or time instead."
         )
     try:
         body = orjson.loads(data.removeprefix(codecs.BOM_UTF8))

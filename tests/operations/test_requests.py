@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from adf_callbacks.errors import InvalidRequest, LimitExceeded
 from adf_callbacks.operations import OPERATIONS, load_operation
-from adf_callbacks.operations.parsing import MAX_BODY_BYTES, parse_body
+from adf_callbacks.operations.parsing import MAX_BODY_BYTES, MAX_BODY_COMMAS, parse_body
 from adf_callbacks.runner.direct import read_request
 
 VALID = {"source": "inbound/a/", "destination": "staging/a/", "privateKey": "<KeyVault:key>"}
@@ -110,6 +110,15 @@ def test_the_size_of_a_body_is_limited():
     assert parse_body(b"\xef\xbb\xbf{}".ljust(MAX_BODY_BYTES), "It") == {}
     with pytest.raises(LimitExceeded):
         parse_body(b"{}".ljust(MAX_BODY_BYTES + 1), "It")
+
+
+def test_the_values_in_a_body_are_limited_but_the_most_child_items_fit():
+    longest = VALID | {"files": [{"name": "a", "type": "File"}] * 250_000}
+
+    assert parse_body(json.dumps(longest).encode(), "It") == longest
+    assert parse_body(b'{"a": [%b1]}' % (b"1," * MAX_BODY_COMMAS), "It")
+    with pytest.raises(LimitExceeded):
+        parse_body(b'{"a": [%b1]}' % (b"1," * (MAX_BODY_COMMAS + 1)), "It")
 
 
 JSON = st.recursive(
