@@ -68,11 +68,16 @@ TRUE, FALSE = flags([True, False])
 
 def raw(column: Array) -> bytes:
     """A string array's values end to end. Searching these is far quicker than searching value by value."""
-    if not len(column):
-        return b""
+    return bytes(values_of(column))
+
+
+def values_of(column: Array) -> memoryview:
+    """As `raw`, without the copy."""
     _, offsets, data = column.buffers()
+    if not len(column) or not data:
+        return memoryview(b"")
     bounds = memoryview(offsets).cast("B")[4 * column.offset : 4 * (column.offset + len(column) + 1)].cast("i")
-    return bytes(memoryview(data)[bounds[0] : bounds[-1]]) if data else b""
+    return memoryview(data)[bounds[0] : bounds[-1]]
 
 
 def concat(*parts: Array | str, between: str = "") -> Array:

@@ -1,6 +1,5 @@
 """The spellings of `spelling`, for whole Arrow columns. Structs become dotted columns, and lists and maps JSON."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 import orjson
@@ -18,8 +17,8 @@ SAMPLE_ROWS = 16
 """How many rows are measured to choose the size of a batch."""
 
 
-def rows_a_batch(row_bytes: float) -> int:
-    return max(1, min(32768, int(2 * MIB / max(1, row_bytes))))
+def rows_a_batch(row_bytes: float, reading: Reading) -> int:
+    return max(1, min(reading.batch_rows, int(2 * MIB / max(1, row_bytes))))
 
 
 def read_arrow(schema: pa.Schema, batches: Iterable[pa.RecordBatch], reading: Reading) -> Rows:
@@ -29,24 +28,13 @@ def read_arrow(schema: pa.Schema, batches: Iterable[pa.RecordBatch], reading: Re
 
     def spelled() -> Iterator[Batch]:
         place = 1
-        for batch in itertools.chain.from_iterable(map(_in_parts, batches)):
-            reading.stop.check()
+        for batch in batches:
             batch.validate(full=True)
             leaves = [leaf for column in batch.columns for leaf in _leaves(column)]
             yield batch_of([speller.column(leaf) for leaf in leaves], pa.arange(place, place + len(batch)))
             place += len(batch)
 
     return Rows(names, spelled())
-
-
-def _in_parts(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    """Rows may be far larger than those that were measured, and spelling them takes several copies."""
-    if batch.nbytes <= limits.ROW_BYTES:
-        yield batch
-        return
-    step = rows_a_batch(batch.nbytes / len(batch))
-    for start in range(0, len(batch), step):
-        yield pa.concat_batches([batch.slice(start, step)])  # a copy, which lets the batch go
 
 
 def _names(name: str, kind: pa.DataType, depth: int) -> list[str]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import pyarrow.compute as pc
 
 from adf_callbacks.errors import UnreadableTable
+from adf_callbacks.tables import limits
 from adf_callbacks.tables.arrays import one_value, raw
 from adf_callbacks.tables.header import schema_names, stands_out
 from adf_callbacks.tables.layout import Row, is_blank
@@ -40,21 +41,25 @@ def stray_quote(row: bytes, delimiter: str) -> int | None:
 
 
 def split_rows(text: str, delimiter: str, line: int) -> Iterator[Row]:
-    """Rows of any length with their line numbers, up to the first that is not well formed."""
+    """Rows with their line numbers, up to the first that is not well formed. Cells past the limit are one."""
     next_field = _field_and_end(delimiter).match
     position = 0
     while True:
         if plain := _PLAIN_LINE.match(text, position):
-            yield line, plain[1].split(delimiter)
+            yield line, plain[1].split(delimiter, limits.CELLS)
             position = plain.end()
             line += 1
             continue
-        start, cells, end = position, [], delimiter
+        cells: list[str] = []
+        start, end = position, delimiter
         while end == delimiter:
             if not (field := next_field(text, position)):
                 return
             cell, end = field.groups()
-            cells.append(cell[1:-1].replace('""', '"') if cell.startswith('"') else cell)
+            if len(cells) < limits.CELLS:
+                cells.append(cell[1:-1].replace('""', '"') if cell.startswith('"') else cell)
+            else:
+                cells[limits.CELLS :] = ["..."]
             position = field.end()
         yield line, cells
         line += len(re.findall(r"\r\n?|\n", text[start:position]))

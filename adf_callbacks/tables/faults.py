@@ -1,6 +1,7 @@
 """Telling a fault in the file from a fault in its source, when a library stands between them."""
 
 import io
+import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, TypeVar, cast
@@ -11,15 +12,20 @@ from adf_callbacks.streams import Content, RangedFile
 
 T = TypeVar("T")
 
+# As C++ and the codecs say it, where Arrow passes their words on in an OSError.
+_OUT_OF_MEMORY = re.compile("bad_alloc|(?:not enough|insufficient|out of) memory|alloc of size", re.IGNORECASE)
+
 
 @contextmanager
 def parsing(kind: str) -> Iterator[None]:
     """Blames the file for what a library raises. Parsers of damaged input raise almost any type."""
     try:
         yield
-    except Failure:
+    except (Failure, MemoryError):
         raise
     except Exception as error:  # noqa: BLE001
+        if _OUT_OF_MEMORY.search(str(error)):
+            raise MemoryError from None
         cause = str(error)[:300].strip().rstrip(".") or type(error).__name__
         raise UnreadableTable(
             f"The file cannot be read as {kind}: {cause}. Check `format`, or ask for it again."

@@ -1,6 +1,5 @@
 """Where the table lies in a grid of cells: delimited text, a sheet, or JSON arrays."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,6 @@ import pyarrow.compute as pc
 from adf_callbacks.errors import UnreadableTable
 from adf_callbacks.tables import limits
 from adf_callbacks.tables.arrays import Array, integers, text
-from adf_callbacks.tables.footer import ROWS_WATCHED, refuse_footer
 from adf_callbacks.tables.header import find_header
 from adf_callbacks.tables.rows import Batch, Reading, Rows
 from adf_callbacks.tables.spelling import Speller
@@ -19,7 +17,6 @@ Row = tuple[int, list[Any]]
 """A row's place in the source, and its cells."""
 
 SAMPLE_ROWS = 1000
-_WIDEST_SHEET = 16384  # Excel may save this many cells a row, nearly all empty
 
 
 def is_blank(cells: Sequence[Any]) -> bool:
@@ -77,10 +74,10 @@ class Layout:
         return Rows(self.names, batches, self.unit, blank_is_null, named=self.reading.transform.header is not False)
 
     def _ragged(self, place: int, count: int) -> UnreadableTable:
+        fields = f"over {limits.CELLS:,} fields" if count > limits.CELLS else f"{count} field{'s' * (count != 1)}"
         return UnreadableTable(
-            f"{self.unit.capitalize()} {place} has {count} field{'s' * (count != 1)} where the table has "
-            f"{len(self.kept)}. Correct it, or check `delimiter`. If it stands above or below the table, set "
-            "`skipRows` or `skipFooterRows`.",
+            f"{self.unit.capitalize()} {place} has {fields} where the table has {len(self.kept)}. Correct it, or check "
+            "`delimiter`. If it stands above or below the table, set `skipRows` or `skipFooterRows`.",
             line=place,
         )
 
@@ -120,7 +117,7 @@ def find_layout(sample: Sequence[Row], reading: Reading, unit: str, *, keeps_emp
     filled = [row for row in sample if not is_blank(row[1])]
     if not filled:
         return None
-    if (longest := max(len(cells) for _, cells in filled)) > _WIDEST_SHEET:
+    if (longest := max(len(cells) for _, cells in filled)) > limits.CELLS:
         limits.check_columns(longest)
     has_header = reading.report.detected.header = reading.transform.header is not False
     first = find_header(filled, reading.transform, unit)
@@ -153,43 +150,3 @@ def find_layout(sample: Sequence[Row], reading: Reading, unit: str, *, keeps_emp
 
 def _line_breaks(cell: str) -> int:
     return cell.count("\n") + cell.count("\r") - cell.count("\r\n")
-
-
-def read_grid(groups: Iterator[list[list[Any]]], reading: Reading, speller: Speller, *, keeps_empty_rows: bool) -> Rows:
-    """The table in rows of Python values, which come in groups of a bounded size."""
-    numbered = _between_skips(groups, reading, speller)
-    head: list[Row] = []
-    for group in numbered:
-        head += group
-        if len(head) >= SAMPLE_ROWS and not all(is_blank(cells) for _, cells in group):
-            break
-    start = next((index for index, (_, cells) in enumerate(head) if not is_blank(cells)), 0)
-    sample = [(place, [speller.value(cell) or "" for cell in cells]) for place, cells in head[: start + SAMPLE_ROWS]]
-    layout = find_layout(sample, reading, "row", keeps_empty_rows=keeps_empty_rows)
-    if layout is None:
-        reading.report.lines_set_aside += len(head)
-        return Rows([], iter(()))
-    data = itertools.chain([[row for row in head if row[0] >= layout.first_place]], numbered)
-    return layout.rows((layout.batch(group, speller) for group in data), blank_is_null=False)
-
-
-def _between_skips(groups: Iterator[list[list[Any]]], reading: Reading, speller: Speller) -> Iterator[list[Row]]:
-    count = 0
-    held: list[Row] = []
-    last: list[list[Any]] = []
-    for group in groups:
-        skipped = min(len(group), max(0, (reading.transform.skip_rows or 0) - count))
-        reading.report.lines_set_aside += skipped
-        held += enumerate(group[skipped:], count + skipped + 1)
-        count += len(group)
-        filled = itertools.islice(itertools.filterfalse(is_blank, reversed(group)), ROWS_WATCHED)
-        last = [*last, *reversed(list(filled))][-ROWS_WATCHED:]
-        cut, footer = len(held), reading.transform.skip_footer_rows or 0
-        while cut and footer:
-            cut -= 1
-            footer -= not is_blank(held[cut][1])
-        yield held[:cut]
-        held = held[cut:]
-    if not reading.glance:
-        refuse_footer([",".join(speller.value(cell) or "" for cell in cells) for cells in last], reading.transform)
-    reading.report.lines_set_aside += len(held)

@@ -1,10 +1,14 @@
 """What a file may hold. docs/formats.md states each limit."""
 
+from collections.abc import Iterable
+
 from adf_callbacks.errors import LimitExceeded
 from adf_callbacks.streams import MIB
 
 ROW_BYTES = 16 * MIB
 COLUMNS = 4096
+CELLS = 16384  # Excel may save this many a row, nearly all empty
+RECORD_VALUES = 500_000
 NESTING = 64
 WRAPPERS = 4
 ARCHIVE_MEMBERS = 1000
@@ -12,16 +16,23 @@ ARCHIVE_DIRECTORY_BYTES = 4 * MIB
 FREE_EXPANSION_BYTES = 4096 * MIB
 EXPANSION_RATIO = 200
 XZ_MEMORY_BYTES = 256 * MIB
-AVRO_BLOCK_BYTES = 128 * MIB
-PARQUET_CHUNK_BYTES = 256 * MIB
-PARQUET_CHUNK_RATIO = 20
 WORKBOOK_BYTES = 128 * MIB
-WORKBOOK_MEMORY_BYTES = 1024 * MIB
+READER_USUAL_MIB = 256
 
 
 def check_row(size: int, remedy: str) -> None:
     if size > ROW_BYTES:
         raise LimitExceeded(f"A row is longer than the {ROW_BYTES // MIB} MiB allowed. {remedy}", limit="row")
+
+
+def check_values(count: int, remedy: str) -> None:
+    if count > RECORD_VALUES:
+        raise LimitExceeded(f"A record holds more than the {RECORD_VALUES:,} values allowed. {remedy}", limit="values")
+
+
+def check_names(lengths: Iterable[int]) -> None:
+    """The header is a row too, and dotted names repeat those above them."""
+    check_row(sum(lengths), "It is the row of column names. Ask for shorter ones.")
 
 
 def check_columns(count: int) -> None:

@@ -1,12 +1,13 @@
 """From a source to the rows of each file in it: the part that converting and surveying share."""
 
-import importlib
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from adf_callbacks.errors import UnreadableTable
 from adf_callbacks.stop import Stop
 from adf_callbacks.streams import Content
+from adf_callbacks.tables import readers
+from adf_callbacks.tables.confined import parent as confined
 from adf_callbacks.tables.faults import WatchedContent
 from adf_callbacks.tables.options import Transform
 from adf_callbacks.tables.recognise import format_of
@@ -42,11 +43,12 @@ class Opened:
             if self.format == "empty":
                 yield Rows([], iter(()))
                 return
-            reader = importlib.import_module(f"{__package__}.readers.{self.format.replace('jsonl', 'json')}")
             file = self._file
-            yield reader.read(
-                Reading(file.chunks, file.seekable, self._transform, self.report, self._stop, cleanup, glance)
-            )
+            reading = Reading(file.chunks, file.seekable, self._transform, self.report, self._stop, cleanup, glance)
+            if self.format in confined.FORMATS:
+                yield confined.read(self.format, reading, lambda: self._source.size_seen)
+            else:
+                yield readers.read(self.format, reading)
 
 
 def open_files(content: Content, transform: Transform, stop: Stop) -> Generator[Opened, None, None]:

@@ -5,10 +5,14 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
+import pyarrow as pa
+
 from adf_callbacks.stop import Stop
-from adf_callbacks.tables.arrays import Array
+from adf_callbacks.tables.arrays import Array, values_of
 from adf_callbacks.tables.options import Transform
 from adf_callbacks.tables.report import Report
+
+BATCH_ROWS = 32768
 
 
 @dataclass
@@ -24,6 +28,8 @@ class Reading:
     """Closed when the table is done with, however that comes about."""
     glance: bool
     """Only the first rows are wanted, so columns that appear later need not be looked for."""
+    batch_rows: int = BATCH_ROWS
+    """The most rows to decode at once. It is lowered when memory has run out."""
 
 
 @dataclass
@@ -42,12 +48,25 @@ class Batch:
         return len(self.places)
 
     def filter(self, mask: Array) -> "Batch":
-        typed = {index: cells.filter(mask) for index, cells in self.typed.items()}
-        return Batch([column.filter(mask) for column in self.columns], self.places.filter(mask), typed)
+        return self._each_array(lambda cells: cells.filter(mask))
+
+    def text_bytes(self, start: int = 0, end: int | None = None) -> int:
+        """The size of these rows as text, with their delimiters."""
+        return sum(len(values_of(cells)) + len(cells) for cells in (column[start:end] for column in self.columns))
+
+    def part(self, start: int, end: int) -> "Batch":
+        """A copy, as a slice would hold on to the whole batch."""
+        if end - start == len(self):
+            return self
+        return self._each_array(lambda cells: pa.concat_arrays([cells[start:end]]))
 
     def select(self, indexes: list[int]) -> "Batch":
         typed = {new: self.typed[old] for new, old in enumerate(indexes) if old in self.typed}
         return Batch([self.columns[index] for index in indexes], self.places, typed)
+
+    def _each_array(self, change: Callable[[Array], Array]) -> "Batch":
+        typed = {index: change(cells) for index, cells in self.typed.items()}
+        return Batch(list(map(change, self.columns)), change(self.places), typed)
 
 
 @dataclass

@@ -90,6 +90,11 @@ def small_pieces(size):
     return mock.patch("adf_callbacks.tables.decoding.MIB", size)
 
 
+def unconfined():
+    """Runs every reader in this process, where a test's patches reach it."""
+    return mock.patch("adf_callbacks.tables.confined.parent.FORMATS", set())
+
+
 def delimited(rows, delimiter=",", line_end="\n", quoting=csv.QUOTE_MINIMAL):
     lines = []
     for row in rows:

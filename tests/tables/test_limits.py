@@ -1,10 +1,8 @@
 """Each limit from both sides. Those counted in hundreds of megabytes are lowered first."""
 
 import gzip
-import io
 import lzma
 
-import openpyxl
 import orjson
 import pyarrow as pa
 import pytest
@@ -25,7 +23,7 @@ from tests.tables.helpers import (
     refusal,
     run,
     run_all,
-    workbook,
+    unconfined,
     zipped,
 )
 
@@ -46,15 +44,46 @@ def test_row_length(shape):
     assert exceeded(shape.replace("@", filler + filler[: 3 * MIB])) == "row"
 
 
+@pytest.mark.parametrize("write", [parquet, orc, lambda table: avro({"a": "string"}, [{"a": table["a"][0]}])])
+def test_row_length_in_a_typed_file(write):
+    assert len(run(write({"a": ["x" * (limits.ROW_BYTES - 1)]})).data) == limits.ROW_BYTES + 2
+    assert exceeded(write({"a": ["x" * limits.ROW_BYTES]})) == "row"
+
+
 @pytest.mark.parametrize(
     "write",
     [
+        lambda top, names: orjson.dumps([{top: dict.fromkeys(names, 1)}]),
+        lambda top, names: parquet({top: [dict.fromkeys(names, 1)]}, store_schema=False),
+        lambda top, names: f"<t><r/><r><{top}>{''.join(f'<{name}/>' for name in names)}</{top}></r></t>",
+    ],
+    ids=["json", "parquet", "xml"],
+)
+def test_the_row_of_names(write):
+    assert run(write("k" * (MIB - 9), "abcdefghijklmnop")).report.rows
+    assert exceeded(write("k" * (MIB - 9), "abcdefghijklmnopq")) == "row"
+
+
+@pytest.mark.parametrize("shape", ['[{"a":[@]}]', '{"a":1}\n' * 99 + '{"a":[@]}\n{"a":2}'], ids=["first", "later"])
+def test_values_in_a_json_record(shape):
+    def ones(count):
+        return shape.replace("@", ",".join("1" * count))
+
+    assert run(ones(limits.RECORD_VALUES - 1)).report.rows
+    assert exceeded(ones(limits.RECORD_VALUES)) == "values"
+    assert run(shape.replace("@", '"' + '\\",[{' * limits.RECORD_VALUES + '"')).report.rows
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda names: "<t><r/><r " + " ".join(f'{name}="1"' for name in names) + "/></t>",
         lambda names: delimited([names, range(len(names))]),
         lambda names: orjson.dumps([dict.fromkeys(names, 1)]),
         lambda names: parquet({name: [1] for name in names}),
         lambda names: avro(dict.fromkeys(names, "int"), [dict.fromkeys(names, 1)]),
     ],
-    ids=["delimited", "json", "parquet", "avro"],
+    ids=["xml", "delimited", "json", "parquet", "avro"],
 )
 def test_columns(write):
     names = [f"c{index}" for index in range(limits.COLUMNS + 1)]
@@ -65,6 +94,11 @@ def test_columns(write):
 def test_empty_trailing_columns():
     assert run(TEXT.replace(b"\n", b"," * 16_382 + b"\n")).data == TEXT
     assert exceeded(TEXT.replace(b"\n", b"," * 16_383 + b"\n")) == "columns"
+
+
+@pytest.mark.parametrize("cell", [b",", b',""'])
+def test_a_value_past_the_last_cell_is_not_lost(cell):
+    assert "Line 2003 has over 16,384 fields" in refusal(TEXT + b"1,2\n" * 2000 + cell * 20_000 + b",x\n").message
 
 
 def nested_struct(depth):
@@ -131,24 +165,22 @@ def test_expansion(pack, monkeypatch):
     assert run(pack(ordinary)).data == ordinary
 
 
+def test_expansion_of_a_typed_file(monkeypatch):
+    monkeypatch.setattr(limits, "FREE_EXPANSION_BYTES", MIB)
+    assert run(parquet({"a": ["x" * 1023] * 1024})).report.rows == 1024
+    assert exceeded(parquet({"a": ["x" * 1023] * 1025})) == "expansion"
+
+
+def test_avro_records_that_take_no_bytes():
+    data = avro({"a": "null"}, [{"a": None}])
+    assert run(data).report.rows == 1
+    assert exceeded(data.replace(data[-16:] + b"\x02", data[-16:] + b"\x80" * 6 + b"\x02")) == "expansion"
+
+
 def test_xz_memory(monkeypatch):
     monkeypatch.setattr(limits, "XZ_MEMORY_BYTES", 2 * MIB)
     assert run(lzma.compress(TEXT, preset=1)).data == TEXT
     assert "limit" in refusal(lzma.compress(TEXT, preset=3)).message
-
-
-@pytest.mark.parametrize("codec", ["null", "deflate", "bzip2", "xz", "snappy"])
-def test_avro_block(codec, monkeypatch):
-    monkeypatch.setattr(limits, "AVRO_BLOCK_BYTES", 1000)
-    assert run(avro({"a": "string"}, [{"a": "x" * 998}], codec)).report.rows == 1
-    assert exceeded(avro({"a": "string"}, [{"a": "x" * 999}], codec)) == "avroBlock"
-
-
-def test_parquet_chunk(monkeypatch):
-    monkeypatch.setattr(limits, "PARQUET_CHUNK_BYTES", 100_000)
-    assert run(parquet({"a": ["x" * 99_000]}, compression="zstd")).report.rows == 1
-    assert run(parquet({"a": ["x" * 101_000]}, compression="none")).report.rows == 1
-    assert exceeded(parquet({"a": ["x" * 101_000]}, compression="zstd")) == "parquetChunk"
 
 
 def test_spool(configure):
@@ -159,19 +191,11 @@ def test_spool(configure):
 
 def test_workbook_size(monkeypatch):
     data = one_of_each()["excel"]
-    monkeypatch.setattr(limits, "WORKBOOK_BYTES", len(data))
-    assert run(data).report.rows == 3
-    monkeypatch.setattr(limits, "WORKBOOK_BYTES", len(data) - 1)
-    assert exceeded(data) == "workbook"
-
-
-@pytest.mark.parametrize("cell", ["XFD1048576", "CA1000000"])
-def test_a_stray_cell_far_away_ends_only_its_own_file(cell):
-    book = openpyxl.load_workbook(io.BytesIO(workbook(data=[["a", "b"], [1, 2]])))
-    book.active[cell] = "x"
-    file = io.BytesIO()
-    book.save(file)
-    assert exceeded(file.getvalue()) == "workbookMemory"
+    with unconfined():
+        monkeypatch.setattr(limits, "WORKBOOK_BYTES", len(data))
+        assert run(data).report.rows == 3
+        monkeypatch.setattr(limits, "WORKBOOK_BYTES", len(data) - 1)
+        assert exceeded(data) == "workbook"
 
 
 def test_unique_keys(configure):

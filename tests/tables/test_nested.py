@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from adf_callbacks.errors import Failure
 from adf_callbacks.tables import records
 from adf_callbacks.tables.readers import json_cursor
-from tests.tables.helpers import InMemory, refusal, run, small_pieces
+from tests.tables.helpers import InMemory, refusal, run, small_pieces, unconfined
 
 
 def test_json_values_stay_as_sent():
@@ -58,7 +58,8 @@ def test_a_field_that_is_an_object_in_some_records_loses_nothing():
 def test_a_field_of_the_last_record_is_not_lost(text, kept_bytes, passes, monkeypatch):
     monkeypatch.setattr(records, "KEPT_BYTES", kept_bytes)
     content = InMemory(text)
-    assert run(content).text == "a,late\n" + "1,\n" * 40_000 + ",2\n"
+    with unconfined():
+        assert run(content).text == "a,late\n" + "1,\n" * 40_000 + ",2\n"
     assert content.passes == passes
 
 

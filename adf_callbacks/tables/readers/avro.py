@@ -59,16 +59,17 @@ def _columns(schema: Any, path: tuple[str, ...], named: dict[str, Any], within: 
         yield _Column(path, _RESTORED_TYPES.get(schema.get("logicalType", schema["type"])))
 
 
-def _groups(blocks: Any) -> Iterator[list[Any]]:
+def _groups(blocks: Any, most_rows: int) -> Iterator[list[Any]]:
     """Records in groups that end with a block once they are large, as blocks may be tiny."""
     group: list[Any] = []
     size = 0
     for block in blocks:
+        limits.check_expansion(block.size, block.num_records)  # records of nulls take no bytes
         records = iter(block)
         size += block.bytes_.getbuffer().nbytes
-        while more := list(itertools.islice(records, GROUP_SIZE)):
+        while more := list(itertools.islice(records, most_rows)):
             group += more
-            if len(group) >= GROUP_SIZE or size > limits.ROW_BYTES // 8:
+            if len(group) >= most_rows or size > limits.ROW_BYTES // 8:
                 yield group
                 group, size = [], 0
         if block.bytes_.read(1):
@@ -80,8 +81,7 @@ def _batches(blocks: Any, columns: list[_Column], reading: Reading) -> Iterator[
     spell_bytes = binary(reading.transform.encoding)
     speller, arrow_speller = Speller(binary=spell_bytes), ArrowSpeller(spell_bytes)
     place = 1
-    for records in _groups(blocks):
-        reading.stop.check()
+    for records in _groups(blocks, min(GROUP_SIZE, reading.batch_rows)):
         spelled = []
         for column in columns:
             values = records

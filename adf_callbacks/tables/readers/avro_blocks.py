@@ -1,4 +1,4 @@
-"""An Avro file with its blocks unpacked. fastavro would unpack them without a bound, and skip their checksums."""
+"""An Avro file with its blocks unpacked. fastavro would skip their checksums, and take some cuts for the end."""
 
 import bz2
 import io
@@ -11,9 +11,7 @@ import cramjam
 import fastavro
 import pyarrow as pa
 
-from adf_callbacks.errors import LimitExceeded
-from adf_callbacks.streams import MIB, as_file
-from adf_callbacks.tables import limits
+from adf_callbacks.streams import as_file
 
 _METADATA = {"type": "map", "values": "bytes"}
 _MAGIC_BYTES = 4
@@ -21,7 +19,7 @@ _SYNC_BYTES = 16
 
 
 class Forward:
-    """A file for fastavro, which asks for its position and believes any length that it reads."""
+    """A file for fastavro, which asks for its position."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._file = as_file(chunks)
@@ -30,7 +28,6 @@ class Forward:
     def read(self, size: int) -> bytes:
         if size < 0:
             raise ValueError("a length is negative")
-        _check_size(size)
         data = self._file.read(size)
         self._position += len(data)
         return data
@@ -51,7 +48,6 @@ def uncompressed(chunks: Iterator[bytes]) -> Iterator[bytes]:
     yield magic + _encode(metadata, _METADATA) + file.read(_SYNC_BYTES)
     while file.has_more():
         count, block = _decode(file, "long"), _CODECS[codec](_decode(file, "bytes"))
-        _check_size(len(block))
         yield _encode(count, "long") + _encode(len(block), "long")
         yield block
         yield file.read(_SYNC_BYTES)
@@ -67,23 +63,8 @@ def _encode(value: Any, schema: Any) -> bytes:
     return file.getvalue()
 
 
-def _check_size(size: int) -> None:
-    if size > limits.AVRO_BLOCK_BYTES:
-        raise LimitExceeded(
-            f"An Avro block is damaged, or over the {limits.AVRO_BLOCK_BYTES // MIB} MiB allowed. Ask for the file "
-            "again, in smaller blocks.",
-            limit="avroBlock",
-        )
-
-
-def _bounded(decompressor: Any, data: bytes) -> bytes:
-    block: bytes = decompressor.decompress(data, limits.AVRO_BLOCK_BYTES + 1)
-    return block
-
-
 def _snappy(data: bytes) -> bytes:
     packed, checksum = memoryview(data)[:-4], data[-4:]
-    _check_size(cramjam.snappy.decompress_raw_len(packed))
     block = bytes(cramjam.snappy.decompress_raw(packed))
     if zlib.crc32(block) != int.from_bytes(checksum):
         raise ValueError("a block's checksum is wrong")
@@ -91,15 +72,15 @@ def _snappy(data: bytes) -> bytes:
 
 
 def _zstandard(data: bytes) -> bytes:
-    block: bytes = pa.CompressedInputStream(pa.BufferReader(data), "zstd").read(limits.AVRO_BLOCK_BYTES + 1)
+    block: bytes = pa.CompressedInputStream(pa.BufferReader(data), "zstd").read()
     return block
 
 
 _CODECS: dict[str, Callable[[bytes], bytes]] = {
     "null": bytes,
-    "deflate": lambda data: _bounded(zlib.decompressobj(-15), data),
-    "bzip2": lambda data: _bounded(bz2.BZ2Decompressor(), data),
-    "xz": lambda data: _bounded(lzma.LZMADecompressor(memlimit=limits.XZ_MEMORY_BYTES), data),
+    "deflate": lambda data: zlib.decompressobj(-15).decompress(data),  # some writers leave a checksum after it
+    "bzip2": bz2.decompress,
+    "xz": lzma.decompress,
     "snappy": _snappy,
     "zstandard": _zstandard,
 }

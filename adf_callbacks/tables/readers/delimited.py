@@ -55,6 +55,7 @@ def read(reading: Reading) -> Rows:
             splitter.line = layout.first_place
             return layout.rows(splitter.batches(data, blocks, layout), blank_is_null=True)
         report.lines_set_aside += len(sample)
+        sample.clear()
         splitter.line += count_lines(block)
     splitter.finish()
     return Rows([], iter(()))

@@ -1,94 +1,98 @@
-"""Workbooks (xlsx, xlsm, xlsb, xls and ods), read by `excel_process`."""
+"""Workbooks (xlsx, xlsm, xlsb, xls and ods). calamine holds the file, and a sheet as one dense grid."""
 
-import os
-import pickle
-import subprocess
-import sys
+import io
+import itertools
+import operator
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any
+
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
 
 from adf_callbacks.errors import LimitExceeded, UnreadableTable
 from adf_callbacks.streams import MIB
 from adf_callbacks.tables import limits
-from adf_callbacks.tables.layout import read_grid
+from adf_callbacks.tables.grid import read_grid
 from adf_callbacks.tables.rows import Reading, Rows
-from adf_callbacks.tables.spelling import Speller
+
+_CELL_BYTES = 32
+_GROUP_BYTES = 2 * MIB
 
 
 def read(reading: Reading) -> Rows:
-    messages = _messages(reading)
-    sheet, candidates = next(messages)
+    wanted = reading.transform.sheet
+    sheet, candidates = _choose_sheet(_whole(reading.chunks()), wanted)
     if sheet is None:
-        if reading.transform.sheet is None and not candidates:
+        if wanted is None and not candidates:
             return Rows([], iter(()))
-        problem = (
-            "several filled sheets" if reading.transform.sheet is None else f"no sheet {reading.transform.sheet!r}"
-        )
+        problem = "several filled sheets" if wanted is None else f"no sheet {wanted!r}"
         raise UnreadableTable(
             f"The workbook has {problem}. Set `sheet` to one of {', '.join(map(repr, candidates[:50]))}.",
             option="sheet",
             sheets=candidates[:50],
         )
-    reading.report.detected.sheet = sheet
-    return read_grid(messages, reading, Speller(), keeps_empty_rows=False)
+    reading.report.detected.sheet = sheet.name
+    return read_grid(_groups(sheet), reading, keeps_empty_rows=False)
 
 
-def _messages(reading: Reading) -> Iterator[Any]:
-    process = reading.cleanup.enter_context(
-        subprocess.Popen(
-            [sys.executable, "-S", "-P", "-m", f"{__package__}.excel_process"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=_environment(),
-        )
-    )
-    reading.cleanup.callback(process.kill)
-    reading.cleanup.enter_context(reading.stop.on_stop(process.kill))
-    with suppress(BrokenPipeError), cast(IO[bytes], process.stdin) as request:
-        pickle.dump((reading.transform.sheet, limits.WORKBOOK_MEMORY_BYTES), request)
-        request.writelines(_within_limit(reading.chunks()))
-    while True:
-        try:
-            kind, body = pickle.load(cast(IO[bytes], process.stdout))
-        except (EOFError, pickle.UnpicklingError):
-            reading.stop.check()
-            if process.wait() > 0:
-                raise RuntimeError(f"The workbook reader could not run (exit status {process.returncode})") from None
-            kind, body = "memory", None  # calamine aborts when it cannot allocate
-        if kind == "end":
-            return
-        if kind == "error":
-            raise UnreadableTable(
-                f"The file cannot be read as a workbook: {body}. It may be damaged, or have a password."
-            )
-        if kind == "memory":
-            raise LimitExceeded(
-                f"The sheet needs more than the {limits.WORKBOOK_MEMORY_BYTES // MIB:,} MiB of memory allowed. Clear "
-                "any stray cell far from the table, or ask for CSV.",
-                limit="workbookMemory",
-            )
-        yield body
-
-
-def _environment() -> dict[str, str]:
-    """The Functions host sets up its packages' paths in this process. The app's settings stay here."""
-    inherited = {
-        name: os.environ[name] for name in ("LD_LIBRARY_PATH", "PYTHONHOME", "SYSTEMROOT") if name in os.environ
-    }
-    package_root = str(Path(__file__).parents[3])
-    return inherited | {"PYTHONPATH": os.pathsep.join([package_root, *filter(None, sys.path)])}
-
-
-def _within_limit(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    size = 0
+def _whole(chunks: Iterator[bytes]) -> io.BytesIO:
+    file = io.BytesIO()
     for chunk in chunks:
-        size += len(chunk)
-        if size > limits.WORKBOOK_BYTES:
+        if file.tell() + len(chunk) > limits.WORKBOOK_BYTES:
             raise LimitExceeded(
                 f"The workbook is over the {limits.WORKBOOK_BYTES // MIB} MiB allowed. Ask for it in parts, or as CSV.",
                 limit="workbook",
             )
-        yield chunk
+        file.write(chunk)
+    file.seek(0)
+    return file
+
+
+def _choose_sheet(file: io.BytesIO, wanted: str | None) -> tuple[CalamineSheet | None, list[str]]:
+    """The sheet, or else those that could be meant."""
+    try:
+        book = CalamineWorkbook.from_filelike(file)
+        return _only_filled(book) if wanted is None else _named(book, wanted)
+    except BaseException as error:  # noqa: BLE001 - a Rust panic is no Exception
+        if isinstance(error, MemoryError) or "Cell limit" in str(error):
+            raise MemoryError from None
+        raise UnreadableTable(
+            f"The file cannot be read as a workbook: {str(error)[:300].rstrip('.')}. It may be damaged, or have a "
+            "password."
+        ) from None
+
+
+def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _named(book: CalamineWorkbook, wanted: str) -> tuple[CalamineSheet | None, list[str]]:
+    names = book.sheet_names
+    alike = [wanted] if wanted in names else [name for name in names if name.strip().lower() == wanted.strip().lower()]
+    return _load(book, alike[0]) if len(alike) == 1 else None, names
+
+
+def _only_filled(book: CalamineWorkbook) -> tuple[CalamineSheet | None, list[str]]:
+    chosen, filled = None, []
+    for about in book.sheets_metadata:
+        if about.typ == SheetTypeEnum.WorkSheet and (sheet := _load(book, about.name)).start is not None:
+            filled.append(about.name)
+            chosen = sheet if len(filled) == 1 else None
+    return chosen, filled
+
+
+def _groups(sheet: CalamineSheet) -> Iterator[list[list[Any]]]:
+    group: list[list[Any]] = []
+    size = 0
+    for row in sheet.iter_rows(preserve_errors=True, empty_as_none=True) if sheet.start is not None else ():
+        group.append(row)
+        size += _CELL_BYTES * len(row) + sum(map(operator.length_hint, row))
+        if size > _GROUP_BYTES:
+            yield _errors_as_text(group)
+            group, size = [], 0
+    yield _errors_as_text(group)
+
+
+def _errors_as_text(rows: list[list[Any]]) -> list[list[Any]]:
+    if CellError not in set(map(type, itertools.chain.from_iterable(rows))):
+        return rows
+    return [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows]

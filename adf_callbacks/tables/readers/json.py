@@ -7,8 +7,9 @@ from typing import Any
 
 from adf_callbacks.errors import UnreadableTable
 from adf_callbacks.streams import MIB
+from adf_callbacks.tables import limits
 from adf_callbacks.tables.faults import parsed, parsing
-from adf_callbacks.tables.layout import read_grid
+from adf_callbacks.tables.grid import read_grid
 from adf_callbacks.tables.readers.json_cursor import Cursor
 from adf_callbacks.tables.records import GROUP_SIZE, Flattener
 from adf_callbacks.tables.rows import Reading, Rows
@@ -32,12 +33,13 @@ def _read(reading: Reading) -> Rows:
         return Rows([], iter(()))
     groups = itertools.chain([first], groups)
     if type(first[0]) is list:
-        return read_grid(_all_of(list, groups), reading, Speller(), keeps_empty_rows=True)
+        return read_grid(_all_of(list, groups), reading, keeps_empty_rows=True)
     table = Flattener(reading, Speller())
     table.learn(_all_of(dict, groups))
     paths = table.paths()
     if not paths:
         raise UnreadableTable("The records have no fields. Check `recordPath`.", option="recordPath")
+    limits.check_names(map(len, itertools.chain.from_iterable(paths)))
     return Rows([".".join(path) for path in paths], table.batches(paths, lambda: _all_of(dict, _groups(reading))))
 
 

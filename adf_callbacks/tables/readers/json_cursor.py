@@ -20,6 +20,8 @@ _TO_NEXT_LINE = re.compile(r"[ \t\r\n]*(?=[\[{])")
 _FLAT_ARRAY = re.compile(r"\[\s*(?!null\s*,\s*\{)[^\s\[\]{]")
 _LONGEST_TOKEN = 16  # a literal, an exponent or a pair of escapes: an error this near the end may be a cut
 _OPENING = re.compile(r'\{\s*"[^"]{0,200}"')
+_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
+_SET_PATH = "If the document holds a list of records, set `recordPath`."
 _BULK_CHARACTERS = 256 * 1024
 _BULK_TRIES = 8
 _CONTAINERS = frozenset((dict, list))
@@ -59,6 +61,11 @@ def _repeats_no_key(objects: list[Any], text: str) -> bool:
     if marks == outer or marks == (count := _count_keys(objects)):
         return True
     return text.count('":') == count and not any(gap in text and f"{gap}:" in text for gap in " \t\r\n")
+
+
+def _count_values(text: str) -> int:
+    """Within the outermost. Each follows a comma or an opening bracket, and an empty list or object counts twice."""
+    return sum(map(text.count, ",[{"))
 
 
 class Cursor:
@@ -187,11 +194,14 @@ class Cursor:
         values = [self.value()]
         text, at, parse, to_next = self._text, self._at, self._parse, separator.match
         try:
-            for _ in range(0 if self._bulk_tries or len(text) > limits.ROW_BYTES // 4 else GROUP_SIZE - 1):
+            for _ in range(0 if self._bulk_tries else GROUP_SIZE - 1):
                 if not (gap := to_next(text, at)):
                     break
-                value, at = parse(text, gap.end())
+                value, end = parse(text, gap.end())
+                if end - at > limits.RECORD_VALUES:
+                    break
                 values.append(value)
+                at = end
         except (json.JSONDecodeError, _RepeatedKey, RecursionError):
             pass
         self._at = at
@@ -212,15 +222,22 @@ class Cursor:
         return found
 
     def _check_size(self, end: int) -> None:
-        limits.check_row(end - self._at, "If the document holds a list of records, set `recordPath`.")
+        limits.check_row(end - self._at, _SET_PATH)
+        if self._may_hold_too_many(end):
+            limits.check_values(_count_values(_STRING.sub("", self._text[self._at : end])), _SET_PATH)
+
+    def _may_hold_too_many(self, end: int) -> bool:
+        most = limits.RECORD_VALUES
+        return end - self._at > most and _count_values(self._text[self._at : end]) > most
 
     def _extend(self) -> bool:
         """Doubles the text at hand, so that a long value is parsed only a few times."""
         self._check_size(len(self._text))
         wanted = min(2 * (len(self._text) - self._at), limits.ROW_BYTES)
         extended = self._read_more()
-        while len(self._text) - self._at < wanted and self._read_more():
-            pass
+        while len(self._text) - self._at < wanted and not self._may_hold_too_many(len(self._text)):
+            if not self._read_more():
+                break
         return extended
 
     def _read_more(self) -> bool:

@@ -15,12 +15,12 @@ def read(reading: Reading) -> Rows:
     file = reading.cleanup.enter_context(reading.seekable())
     with parsing("ORC"):
         source = orc.ORCFile(file)
-        rows = read_arrow(source.schema, _batches(source), reading)
+        rows = read_arrow(source.schema, _batches(source, reading), reading)
     rows.batches = parsed("ORC", rows.batches)
     return rows
 
 
-def _batches(source: orc.ORCFile) -> Iterator[pa.RecordBatch]:
+def _batches(source: orc.ORCFile, reading: Reading) -> Iterator[pa.RecordBatch]:
     for stripe in range(source.nstripes):
-        for sample in itertools.islice(source.iter_batches(SAMPLE_ROWS, stripes=[stripe]), 1):
-            yield from source.iter_batches(rows_a_batch(sample.nbytes / max(1, len(sample))), stripes=[stripe])
+        for sample in itertools.islice(source.iter_batches(min(SAMPLE_ROWS, reading.batch_rows), stripes=[stripe]), 1):
+            yield from source.iter_batches(rows_a_batch(sample.nbytes / max(1, len(sample)), reading), stripes=[stripe])

@@ -7,9 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from adf_callbacks.errors import LimitExceeded
 from adf_callbacks.streams import MIB
-from adf_callbacks.tables import limits
 from adf_callbacks.tables.arrays import Array, concat, integer
 from adf_callbacks.tables.arrow_spelling import SAMPLE_ROWS, read_arrow, rows_a_batch
 from adf_callbacks.tables.faults import parsed, parsing
@@ -21,8 +19,7 @@ def read(reading: Reading) -> Rows:
     with parsing("Parquet"):
         # In nanoseconds, Arrow's default, the 9999-12-31 of a warehouse would wrap around to 1816.
         source = _open(file, "us")
-        _check_chunks(source.metadata)
-        rows = read_arrow(source.schema_arrow, _batches(source, file), reading)
+        rows = read_arrow(source.schema_arrow, _batches(source, file, reading), reading)
     rows.batches = parsed("Parquet", rows.batches)
     return rows
 
@@ -37,22 +34,8 @@ def _open(file: BinaryIO, int96_unit: str) -> parquet.ParquetFile:
     )
 
 
-def _check_chunks(metadata: parquet.FileMetaData) -> None:
-    """A page is unpacked whole, and the footer gives sizes only for all of a column's pages in a row group."""
-    for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        for chunk in map(group.column, range(group.num_columns)):
-            allowed = max(limits.PARQUET_CHUNK_BYTES, chunk.total_compressed_size * limits.PARQUET_CHUNK_RATIO)
-            if chunk.total_uncompressed_size > allowed:
-                raise LimitExceeded(
-                    f"In one row group, the column {chunk.path_in_schema[:100]!r} unpacks to over "
-                    f"{limits.PARQUET_CHUNK_BYTES // MIB} MiB and over {limits.PARQUET_CHUNK_RATIO} times its size, "
-                    "which is more than is allowed. Ask for smaller row groups.",
-                    limit="parquetChunk",
-                )
-
-
-def _batches(source: parquet.ParquetFile, file: BinaryIO) -> Iterator[pa.RecordBatch]:
-    size = _rows_a_batch(source)
+def _batches(source: parquet.ParquetFile, file: BinaryIO, reading: Reading) -> Iterator[pa.RecordBatch]:
+    size = rows_a_batch(_row_bytes(source, min(SAMPLE_ROWS, reading.batch_rows)), reading)
     batches = source.iter_batches(size, use_threads=False)
     schema = source.schema_arrow
     int96 = [column.path for column in source.schema if column.physical_type == "INT96" and column.path in schema.names]
@@ -66,13 +49,13 @@ def _batches(source: parquet.ParquetFile, file: BinaryIO) -> Iterator[pa.RecordB
         yield batch
 
 
-def _rows_a_batch(source: parquet.ParquetFile) -> int:
+def _row_bytes(source: parquet.ParquetFile, sample_rows: int) -> float:
     """The footer's sizes leave out what dictionaries save, so a few rows are measured too."""
     groups = [source.metadata.row_group(index) for index in range(source.num_row_groups)]
     sizes = [group.total_byte_size / group.num_rows for group in groups if group.num_rows]
-    if source.metadata.num_rows > SAMPLE_ROWS:
-        sizes.append(next(source.iter_batches(SAMPLE_ROWS, use_threads=False)).nbytes / SAMPLE_ROWS)
-    return rows_a_batch(max(sizes, default=1))
+    if source.metadata.num_rows > sample_rows:
+        sizes.append(next(source.iter_batches(sample_rows, use_threads=False)).nbytes / sample_rows)
+    return float(max(sizes, default=1))
 
 
 def _exact(micros: Array, wrapped_nanos: Array) -> Array:

@@ -66,6 +66,7 @@ class _Document:
             known = len(self.repeated)
             records = [self._record(element) for element in elements]
             if len(self.repeated) > known:
+                del records
                 self.changed_shape |= self.row_count > len(elements)
                 records = [self._record(element) for element in elements]
             if not self._wanted and self.row_count == 1 and self._reading.glance:
@@ -103,6 +104,8 @@ class _Document:
             closed = parser.close()
             _root(parser, root)
         except etree.XMLSyntaxError as error:
+            if error.code == etree.ErrorTypes.ERR_NO_MEMORY:  # type: ignore[attr-defined]
+                raise MemoryError from None
             if "Excessive depth" in error.msg:
                 raise limits.too_deep() from None
             raise UnreadableTable(
@@ -172,6 +175,7 @@ class _Document:
     def _value(self, element: Element, path: Path) -> Record | str | None:
         limits.check_nesting(len(path))
         fields: Record = {}
+        limits.check_columns(len(element.keys()))  # first, as lxml seeks each value from the start
         for name, value in element.items():
             if name == _SCHEMA_INSTANCE + "nil" and value in ("true", "1") and len(element.attrib) == 1:
                 return None
@@ -186,7 +190,7 @@ class _Document:
         for child in element:
             if "}" in (name := child.tag):
                 name = _local(name)
-            value = self._value(child, (*path, name)) if len(child) or child.items() else child.text or ""
+            value = self._value(child, (*path, name)) if len(child) or child.keys() else child.text or ""
             if name not in fields:
                 fields[name] = [value] if self.repeated and (*path, name) in self.repeated else value
             elif type(fields[name]) is list:

@@ -1,0 +1,147 @@
+"""Readers in a child process: the cap on memory, trying again, and using a child again."""
+
+import hashlib
+import io
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import openpyxl
+import psutil
+import pyarrow as pa
+import pytest
+
+from adf_callbacks.errors import Cancelled, LimitExceeded
+from adf_callbacks.stop import Stop
+from adf_callbacks.streams import MIB
+from adf_callbacks.tables import limits
+from adf_callbacks.tables.confined import parent, pool
+from adf_callbacks.tables.convert import convert
+from adf_callbacks.tables.emptiness import has_records
+from adf_callbacks.tables.options import Transform
+from tests.tables.helpers import InMemory, avro, one_of_each, orc, parquet, refusal, run, workbook
+
+FILES = one_of_each()
+capped = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+
+
+@pytest.fixture(autouse=True)
+def no_idle_children():
+    pool.end_idle()
+
+
+@pytest.fixture
+def orders(monkeypatch):
+    """Each attempt's order. Memory is 160 MiB as usual."""
+    seen = []
+    attempt = parent._attempt
+    monkeypatch.setattr(limits, "READER_USUAL_MIB", 160)
+    monkeypatch.setattr(parent, "_attempt", lambda order, *rest: seen.append(order) or attempt(order, *rest))
+    return seen
+
+
+def readers():
+    return {child.pid for child in psutil.Process().children() if "confined" in " ".join(child.cmdline())}
+
+
+def as_enum(table):
+    symbols = {"type": "enum", "name": "Kind", "symbols": list(set(table["a"]))}
+    return avro({"a": symbols}, [{"a": value} for value in table["a"]])
+
+
+@capped
+@pytest.mark.parametrize("write", [lambda table: parquet(table, compression="zstd"), as_enum], ids=["parquet", "avro"])
+def test_rows_that_outgrow_the_first_come_once_each_and_in_order(write, orders):
+    values = ["y", "z"] * 20_000 + ["x" * 100_000] * 2_000 + ["z"]
+    (table,) = [
+        (hashlib.sha256(b"".join(table.text)).digest(), table.report.rows)
+        for table in convert(InMemory(write({"a": values})), Transform(), reject=print, stop=Stop())
+    ]
+    assert table == (hashlib.sha256("\n".join(["a", *values, ""]).encode()).digest(), len(values))
+    assert orders[-1].rows_taken > 0
+    assert max(order.memory_bytes for order in orders) == 160 * MIB
+
+
+@capped
+@pytest.mark.parametrize("write", [parquet, orc])
+def test_a_value_that_cannot_be_held_is_refused(write, configure):
+    configure(reader_mib=256)
+    zeros = pa.Array.from_buffers(pa.int64(), 32 * MIB, [None, pa.py_buffer(bytes(256 * MIB))])
+    failure = refusal(write({"a": pa.ListArray.from_arrays([0, len(zeros)], zeros)}), LimitExceeded)
+    assert "256 MiB" in failure.message
+    assert "ADF_CALLBACKS_READER_MIB" in failure.message
+
+
+def with_stray_cell(cell):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(data=[["a", "b"], [1, 2]])))
+    book.active[cell] = "x"
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()
+
+
+@capped
+@pytest.mark.parametrize("cell", ["XFD1048576", "CA1000000"])
+def test_a_stray_cell_far_away_ends_only_its_own_file(cell):
+    assert refusal(with_stray_cell(cell), LimitExceeded).details["limit"] == "memory"
+    assert run(FILES["excel"]).data == FILES["delimited"]
+
+
+@capped
+def test_a_file_gets_more_memory_when_it_needs_it(orders, configure):
+    text = "<t><r/><r>" + '<a b="1"/>' * 300_000 + "</r></t>"
+    assert run(text).report.rows == 2
+    assert [order.memory_bytes // MIB for order in orders] == [160, 1024]
+
+    configure(reader_mib=256)
+    assert refusal(text.replace('b="1"', 'b="1" c="2" d="3"'), LimitExceeded).details["limit"] == "memory"
+
+
+@capped
+def test_a_file_that_waits_for_memory_can_be_stopped(orders):
+    stop = Stop()
+    with parent._alone(Stop()), ThreadPoolExecutor(1) as threads:
+        waiting = threads.submit(run, with_stray_cell("CA1000000"), stop=stop)
+        while not (orders or waiting.done()) or readers():
+            time.sleep(0.05)
+        stop.set(Cancelled("cancelled"))
+        assert isinstance(waiting.exception(), Cancelled)
+    assert len(orders) == 1
+
+
+def test_one_child_reads_one_file_after_another():
+    run(FILES["parquet"])
+    (first,) = readers()
+    refusal(FILES["avro"][:-5])
+    assert has_records(InMemory(FILES["orc"]), Transform(), stop=Stop())
+    assert run(FILES["excel"]).data == FILES["delimited"]
+    assert readers() == {first}
+
+
+def test_a_child_that_died_while_idle_is_replaced(orders):
+    run(FILES["parquet"])
+    (process,) = pool._idle
+    process.kill()
+    process.wait()
+    assert run(FILES["excel"]).data == FILES["delimited"]
+    assert len(orders) == 2
+
+
+def test_an_idle_child_ends(monkeypatch):
+    monkeypatch.setattr(pool, "IDLE_SECONDS", 0.5)
+    run(FILES["parquet"])
+    (timer,) = pool._idle.values()
+    timer.join()
+    assert not readers()
+
+
+def test_a_child_is_not_given_the_settings(monkeypatch):
+    monkeypatch.setenv("AzureWebJobsStorage", "secret")
+    run(FILES["parquet"])
+    assert "secret" not in psutil.Process(*readers()).environ().values()
+
+
+def test_a_child_that_cannot_start_is_not_blamed_on_the_file(monkeypatch):
+    monkeypatch.setattr(pool, "_PROGRAM", "raise SystemExit(3)")
+    with pytest.raises(RuntimeError, match="exit status 3"):
+        run(FILES["parquet"])
