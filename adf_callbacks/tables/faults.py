@@ -12,8 +12,10 @@ from adf_callbacks.streams import Content, RangedFile
 
 T = TypeVar("T")
 
-# As C++ and the codecs say it, where Arrow passes their words on in an OSError.
-_OUT_OF_MEMORY = re.compile("bad_alloc|(?:not enough|insufficient|out of) memory|alloc of size", re.IGNORECASE)
+# As C++ and the codecs say it, where Arrow passes their words on in an OSError. Brotli does not say.
+_OUT_OF_MEMORY = re.compile(
+    "bad_alloc|(?:not enough|insufficient|out of) memory|alloc of size|corrupt brotli", re.IGNORECASE
+)
 
 
 @contextmanager
