@@ -8,7 +8,7 @@ import functools
 import itertools
 import struct
 from array import array
-from collections.abc import Callable, Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -31,22 +31,25 @@ def strings(values: Sequence[Any]) -> Array:
     """An array of values that are each a `str` or None."""
     validity = None
     try:
-        joined = "".join(values)
+        joined = "\0".join(values)
     except TypeError:
         validity = flags([value is not None for value in values]).buffers()[1]
         values = [value or "" for value in values]
-        joined = "".join(values)
-    return _string_array(joined.encode(), values if joined.isascii() else list(map(str.encode, values)), validity)
+        joined = "\0".join(values)
+    # Arrow finds where each value ends sooner than Python can measure them, unless some hold the separator.
+    parts = pc.split_pattern(one_value(joined.encode()), "\0").values
+    buffers = parts.buffers()[1:] if len(parts) == len(values) else _buffers(list(map(str.encode, values)))
+    return pa.Array.from_buffers(pa.string(), len(values), [validity, *buffers])
 
 
 def encoded_strings(values: Sequence[bytes]) -> Array:
     """An array of values that are each valid UTF-8."""
-    return _string_array(b"".join(values), values, None)
+    return pa.Array.from_buffers(pa.string(), len(values), [None, *_buffers(values)])
 
 
-def _string_array(data: bytes, values: Sequence[Sized], validity: pa.Buffer | None) -> Array:
+def _buffers(values: Sequence[bytes]) -> list[pa.Buffer]:
     offsets = struct.pack(f"{len(values) + 1}i", 0, *itertools.accumulate(map(len, values)))
-    return pa.Array.from_buffers(pa.string(), len(values), [validity, pa.py_buffer(offsets), pa.py_buffer(data)])
+    return [pa.py_buffer(offsets), pa.py_buffer(b"".join(values))]
 
 
 def one_value(data: bytes) -> Array:

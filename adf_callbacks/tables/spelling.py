@@ -8,10 +8,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import orjson
+import pyarrow as pa
 
 from adf_callbacks.errors import UnreadableTable
 from adf_callbacks.tables import limits
-from adf_callbacks.tables.arrays import Array, encoded_strings, flags, strings
+from adf_callbacks.tables.arrays import Array, encoded_strings, flags, integers, strings
 from adf_callbacks.tables.rows import Batch
 
 _NOT_FINITE = {"nan": "NaN", "inf": "INF", "-inf": "-INF"}
@@ -40,6 +41,13 @@ def _duration(value: dt.timedelta) -> str:
     minutes, rest = divmod(abs(value), dt.timedelta(minutes=1))
     fraction = f".{rest.microseconds:06}".rstrip("0").rstrip(".")
     return f"{'-' * (value.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{rest.seconds:02}{fraction}"
+
+
+def _as_int64(values: Sequence[int]) -> Array | None:
+    try:
+        return integers(values)
+    except OverflowError:
+        return None
 
 
 def binary(encoding: str | None) -> Callable[[bytes], str]:
@@ -91,6 +99,8 @@ class Speller:
             return strings(values), None
         if kinds == {bytes} and not self._has_binary:
             spelled = encoded_strings(values)
+        elif kinds == {int} and (numbers := _as_int64(values)) is not None:
+            spelled = numbers.cast(pa.string())
         elif len(kinds) == 1:
             spelled = strings(list(map(self._by_type[next(iter(kinds))], values)))
         else:

@@ -139,7 +139,7 @@ def object_text(values):
 
 
 value_text = st.recursive(
-    st.sampled_from(["1.50", "null", '"1:2"', r'"\":"', '"},{"', "[]"]),
+    st.sampled_from(["1.50", "-0", "7", "1E5", "9" * 30, "NaN", "null", '"1:2"', r'"\":"', '"},{"', "[]"]),
     lambda inner: object_text(inner) | st.lists(inner, max_size=2).map(lambda each: f"[{','.join(each)}]"),
     max_leaves=4,
 )

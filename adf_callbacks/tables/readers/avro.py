@@ -1,6 +1,7 @@
 """Avro. The file's schema gives the columns: records become dotted columns, and arrays and maps JSON."""
 
 import itertools
+import operator
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -86,13 +87,20 @@ def _batches(blocks: Any, columns: list[_Column], reading: Reading) -> Iterator[
         for column in columns:
             values = records
             for key in column.path:
-                values = [None if value is None else value[key] for value in values]
+                values = _field(values, key)
             if column.restored_type is None:
                 spelled.append(speller.column(values))
             else:
                 spelled.append(arrow_speller.column(_restore(values, column.restored_type)))
         yield batch_of(spelled, pa.arange(place, place + len(records)))
         place += len(records)
+
+
+def _field(records: list[Any], key: str) -> list[Any]:
+    try:
+        return list(map(operator.itemgetter(key), records))
+    except TypeError:
+        return [None if record is None else record[key] for record in records]
 
 
 def _restore(values: list[Any], kind: pa.DataType) -> Array:

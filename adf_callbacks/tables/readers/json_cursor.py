@@ -1,4 +1,4 @@
-"""Steps through JSON text of any size, leaving each value to the standard library's parser."""
+"""Steps through JSON text of any size, leaving runs of objects to msgspec and any other value to `json`."""
 
 import codecs
 import itertools
@@ -6,6 +6,8 @@ import json
 import re
 from collections.abc import Iterator
 from typing import Any
+
+import msgspec
 
 from adf_callbacks.errors import UnreadableTable
 from adf_callbacks.tables import limits
@@ -26,7 +28,8 @@ _BULK_CHARACTERS = 256 * 1024
 _BULK_TRIES = 8
 _CONTAINERS = frozenset((dict, list))
 _NUMBERS: dict[str, Any] = {"parse_int": str.encode, "parse_float": str.encode, "parse_constant": float}
-_PARSE_UNCHECKED = json.JSONDecoder(**_NUMBERS).decode
+_QUICK = msgspec.json.Decoder(float_hook=str.encode)
+_MINUS_ZERO = re.compile(r'-0[^\d."]')  # the one integer whose digits msgspec would change
 
 
 class _RepeatedKey(Exception):
@@ -144,12 +147,12 @@ class Cursor:
     def items(self) -> Iterator[list[Any]]:
         """An array's values, in groups."""
         for _ in self.entries("[]"):
-            yield from self._bulk(line_end="\n") or [self._run(_TO_NEXT_ITEM)]
+            yield from self._bulk(is_lines=False) or [self._run(_TO_NEXT_ITEM)]
 
     def lines(self) -> Iterator[list[Any]]:
         """The values up to the end of the file, in groups."""
         while self.peek():
-            yield from self._bulk(line_end=",\n") or [self._run(_TO_NEXT_LINE)]
+            yield from self._bulk(is_lines=True) or [self._run(_TO_NEXT_LINE)]
 
     def line(self, position: int | None = None) -> int:
         return self._lines_dropped + self._text.count("\n", 0, self._at if position is None else position) + 1
@@ -160,21 +163,19 @@ class Cursor:
             f"The JSON is not valid on line {line}: {cause}. Correct it, or set `format` if it is not JSON.", line=line
         )
 
-    def _bulk(self, line_end: str) -> list[list[Any]]:
-        """Many objects in one call to the parser, which is twice as quick. Given up where it keeps failing."""
+    def _bulk(self, is_lines: bool) -> list[list[Any]]:
+        """Many objects in one call to a parser that is four times as quick. Given up where it keeps failing."""
         if not self._bulk_tries:
             return []
         self._bulk_tries -= 1
-        text = self._whole_objects(is_lines=line_end != "\n")
+        if len(self._text) - self._at < _BULK_CHARACTERS // 2:
+            self._read_more()
+        text = self._whole_objects(is_lines)
         try:
-            values = _PARSE_UNCHECKED("[" + text.replace("\n", line_end) + "]")
-        except (json.JSONDecodeError, RecursionError):
+            values = _QUICK.decode_lines(text) if is_lines else _QUICK.decode(f"[{text}]")
+        except (msgspec.DecodeError, RecursionError):
             return []
-        if not (
-            set(map(type, values)) == {dict}
-            and (line_end == "\n" or len(values) == text.count("\n") + 1)
-            and _repeats_no_key(values, text)
-        ):
+        if set(map(type, values)) != {dict} or _MINUS_ZERO.search(text) or not _repeats_no_key(values, text):
             return []
         if len(text) > _BULK_CHARACTERS // 4:
             self._bulk_tries = _BULK_TRIES
