@@ -41,6 +41,7 @@ def _names(paths: list[Path], row_tag: str) -> list[str]:
     return [name if name.replace("@", "") in taken else name.replace("@", "") for name in full]
 
 
+@functools.lru_cache(limits.COLUMNS)  # so that rows share their keys
 def _local(tag: str) -> str:
     return tag.rpartition("}")[2]
 
@@ -175,29 +176,30 @@ class _Document:
     def _value(self, element: Element, path: Path) -> Record | str | None:
         limits.check_nesting(len(path))
         fields: Record = {}
-        limits.check_columns(len(element.keys()))  # first, as lxml seeks each value from the start
-        for name, value in element.items():
-            if name == _SCHEMA_INSTANCE + "nil" and value in ("true", "1") and len(element.attrib) == 1:
-                return None
-            if not name.startswith(_SCHEMA_INSTANCE):
-                fields[f"@{name}" if f"@{_local(name)}" in fields else f"@{_local(name)}"] = value
+        if count := len(element.keys()):
+            limits.check_columns(count)  # first, as lxml seeks each value from the start
+            for name, value in element.items():
+                if name == _SCHEMA_INSTANCE + "nil" and value in ("true", "1") and count == 1:
+                    return None
+                if not name.startswith(_SCHEMA_INSTANCE):
+                    fields[f"@{name}" if f"@{_local(name)}" in fields else f"@{_local(name)}"] = value
         text = element.text or ""
         if not len(element):
             if not fields:
                 return text
             return fields | {_TEXT: text} if text.strip() else fields
         texts = [text]
+        repeated = self.repeated
         for child in element:
-            if "}" in (name := child.tag):
-                name = _local(name)
+            name = _local(child.tag)
             value = self._value(child, (*path, name)) if len(child) or child.keys() else child.text or ""
             if name not in fields:
-                fields[name] = [value] if self.repeated and (*path, name) in self.repeated else value
+                fields[name] = [value] if repeated and (*path, name) in repeated else value
             elif type(fields[name]) is list:
                 fields[name].append(value)
             else:
-                self.repeated.add((*path, name))
-                limits.check_columns(len(self.repeated))
+                repeated.add((*path, name))
+                limits.check_columns(len(repeated))
                 fields[name] = [fields[name], value]
             if tail := child.tail:
                 texts.append(tail)
