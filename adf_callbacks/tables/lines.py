@@ -78,6 +78,7 @@ def _without_footer(reading: Reading) -> Iterator[bytes]:
         held = held[: len(held) - len(ending) + mark.start()]
     if held and not held.endswith((b"\n", b"\r")):
         held += b"\n"
+        reading.ends_mid_line = True
     if not reading.glance:
         last = (last + _last_lines(held, len(held), empty_row))[-ROWS_WATCHED:]
         refuse_footer([line.decode(errors="ignore") for line in last], reading.transform)

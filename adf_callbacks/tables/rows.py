@@ -30,6 +30,8 @@ class Reading:
     """Only the first rows are wanted, so columns that appear later need not be looked for."""
     batch_rows: int = BATCH_ROWS
     """The most rows to decode at once. It is lowered when memory has run out."""
+    ends_mid_line: bool = False
+    """Set at the end of text whose last line has no line break."""
 
 
 @dataclass

@@ -289,5 +289,12 @@ def test_fixed_width_padded_by_bytes_is_not_shifted():
     assert result.text == "name,amount\nZoë,10\nAnn,20\n"
 
 
+def test_fixed_width_that_is_cut_short():
+    padded = "001 Ann  \n002 Bob  \n"
+    assert "Line 3 stops after 6 of 9" in refusal(padded + "003 Ce", columns=COLUMNS).message
+    for whole in (padded + "003 Ce\n", padded + "003 Ce   ", "001 Ann\n002 Bob\n003 Ce"):
+        assert run(whole, columns=COLUMNS).rows[-1] == ["003", "Ce"]
+
+
 def test_fixed_width_loses_no_text_past_its_columns():
     assert refusal("001 Ann  \n002 Bob  003 Cy   \n", columns=COLUMNS).details["line"] == 2

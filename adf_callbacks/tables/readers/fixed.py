@@ -15,6 +15,7 @@ from adf_callbacks.tables.rows import Batch, Reading, Rows
 
 _CELLS_A_BATCH = 1 << 20
 _FIRST_ROWS = 20
+_LAST_ROWS = 100
 
 
 def read(reading: Reading) -> Rows:
@@ -37,11 +38,13 @@ def _batches(reading: Reading, spans: list[tuple[int, int]]) -> Iterator[Batch]:
     line = 1 + (reading.transform.skip_rows or 0)
     width = max(end for _, end in spans)
     step = _CELLS_A_BATCH // len(spans)
+    last_lengths: list[int] = []
     for block in line_blocks(reading):
         check_utf8(block, line, reading.report.detected)
         if b"\r" in block:
             block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         all_lines = pc.split_pattern(one_value(block), "\n").flatten().view(pa.string())[:-1]
+        last_lengths = (last_lengths + pc.utf8_length(all_lines[-_LAST_ROWS:]).to_pylist())[-_LAST_ROWS:]
         is_ascii = block.isascii()
         if not is_ascii and reading.report.detected.encoding == "utf-8":
             _refuse_padding_by_bytes(all_lines, line, width)
@@ -56,6 +59,18 @@ def _batches(reading: Reading, spans: list[tuple[int, int]]) -> Iterator[Batch]:
                 reading.report.lines_set_aside += filled.false_count
                 batch = batch.filter(filled)
             yield batch
+    if reading.ends_mid_line and not (reading.glance or reading.transform.skip_footer_rows):
+        _refuse_cut(last_lengths, line - 1, width)
+
+
+def _refuse_cut(last_lengths: list[int], line: int, width: int) -> None:
+    """Where the writer pads every line, a short last one with no line break is part of a record."""
+    if len(last_lengths) > 2 and last_lengths[-1] < width <= min(last_lengths[:-1]):
+        raise UnreadableTable(
+            f"Line {line} stops after {last_lengths[-1]} of {width} characters, with no line break, so the file seems "
+            "cut short. Ask for it again. If it is whole, end that line, or set `skipFooterRows` for a trailer.",
+            line=line,
+        )
 
 
 def _slice(lines: Array, start: int, end: int, is_ascii: bool) -> Array:
