@@ -25,10 +25,11 @@ T = TypeVar("T")
 
 _LONGEST_REQUEST_SECONDS = 3600
 _LONGEST_CAUSE = 2000
+_SHORT_DOWNLOAD = MIB
 _SMALL_REPLY = 32 * 1024
 
 # These bound the process's memory. A small reply, such as an operation's status, waits for neither.
-_large_replies = threading.Semaphore(2)
+_long_downloads = threading.Semaphore(2)
 _reading = threading.Lock()  # one row at a time is held as objects; the GIL would run no two readers at once anyway
 
 
@@ -114,8 +115,8 @@ def _download(response: requests.Response, most_bytes: int) -> Iterator[HTTPResp
     def unpacked() -> HTTPResponse:
         return HTTPResponse(io.BytesIO(sent.getvalue()), headers, preload_content=False)  # neither makes a copy
 
-    is_long = sent.write(response.raw.read(_SMALL_REPLY, decode_content=False)) == _SMALL_REPLY
-    with _large_replies if is_long else nullcontext():
+    is_long = sent.write(response.raw.read(_SHORT_DOWNLOAD, decode_content=False)) == _SHORT_DOWNLOAD
+    with _long_downloads if is_long else nullcontext():
         while sent.write(response.raw.read(MIB, decode_content=False)):
             if sent.tell() > most_bytes:
                 raise too_large(most_bytes)

@@ -138,10 +138,10 @@ def test_a_row_that_looks_like_a_failure_is_a_row(adf, database):
 
 
 def test_a_reply_in_chunks_and_not_compressed(adf, database):
-    body = json.dumps([table_frame("x" * 300_000), {"FrameType": "DataSetCompletion"}]).encode()
+    body = json.dumps([table_frame("x" * 1_500_000), {"FrameType": "DataSetCompletion"}]).encode()
     chunks = [b"%x\r\n%s\r\n" % (len(part), part) for part in (body[:9], body[9:], b"")]
     db = database(Reply(headers={"Transfer-Encoding": "chunked"}, pieces=chunks))
-    assert adf.direct("kusto-query", db.request(query="T")).reply["value"] == [{"n": "x" * 300_000}]
+    assert adf.direct("kusto-query", db.request(query="T")).reply["count"] == 1
 
 
 def test_a_long_result_goes_to_pages(call, database, box):
@@ -490,7 +490,7 @@ def test_past_the_limit_of_all_items_the_reply_still_says_what_ran(call, databas
 
 def test_a_small_reply_does_not_wait_for_a_large_one(adf, database):
     with Hold() as hold, ThreadPoolExecutor(3) as pool:
-        body = json.dumps([table_frame("x" * 300_000), {"FrameType": "DataSetCompletion"}]).encode()
+        body = json.dumps([table_frame("x" * 1_500_000), {"FrameType": "DataSetCompletion"}]).encode()
 
         def stalled(statement):
             def pieces():
