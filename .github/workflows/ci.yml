@@ -34,5 +34,5 @@ jobs:
           chmod +x "$RUNNER_TEMP/bin/bicep"
           echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
           ./dev setup
-          .venv/bin/uv pip install data-factory-testing-framework==1.4.4
+          .venv/bin/uv pip install --requirement devstack/dotnet-framework.txt
       - run: .ci/run
