@@ -14,8 +14,8 @@ _UPLOADS_AT_ONCE = 2
 
 
 def block_size(index: int) -> int:
-    """An output's size is not known ahead, so blocks double every 10,000: the first 40 GB go in 4 MiB, 1.3 TB fit."""
-    return 4 * MIB << (index // 10_000)
+    """An output's size is not known ahead, so blocks grow: early on to save requests, and later so that 1.3 TB fit."""
+    return 4 * MIB if index < 8 else 8 * MIB << max(0, index // 10_000 - 1)
 
 
 class BlockDraft:
