@@ -45,7 +45,7 @@ class Encrypt(FileOperation[EncryptRequest]):
     def work(self) -> Json:
         keys = self._keys()
         return {
-            "recipients": pgp.fingerprints(keys.recipients),
+            "recipients": pgp.encryption_fingerprints(keys.recipients),
             "signWith": pgp.fingerprints([keys.sign_with] if keys.sign_with else []),
             "armor": self.request.armor,
         }

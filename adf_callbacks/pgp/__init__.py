@@ -4,7 +4,7 @@ from adf_callbacks.pgp import keyring, sequoia
 from adf_callbacks.pgp.decryption import Plaintext, check_decryption_keys, decrypt
 from adf_callbacks.pgp.encryption import check_encryption_keys, encrypt
 from adf_callbacks.pgp.keyring import shutdown
-from adf_callbacks.pgp.keys import DecryptionKeys, EncryptionKeys, KeyText, fingerprints
+from adf_callbacks.pgp.keys import DecryptionKeys, EncryptionKeys, KeyText, encryption_fingerprints, fingerprints
 
 __all__ = [
     "DecryptionKeys",
@@ -15,6 +15,7 @@ __all__ = [
     "check_encryption_keys",
     "decrypt",
     "encrypt",
+    "encryption_fingerprints",
     "engines",
     "fingerprints",
     "shutdown",

@@ -107,6 +107,12 @@ def fingerprints(keys: Iterable[KeyText]) -> list[str]:
     return sorted({certificate.primary.fingerprint for certificate in certificates(keys)})
 
 
+def encryption_fingerprints(keys: Iterable[KeyText]) -> list[str]:
+    """Of the keys that a message may go to. They change when a subkey is replaced, though the primary key stays."""
+    held = (key for certificate in certificates(keys) for key in certificate.keys)
+    return sorted({key.fingerprint for key in held if key.encrypts and not key.revoked})
+
+
 def certificates(texts: Iterable[KeyText]) -> list[Certificate]:
     return [certificate for text in texts for certificate in _read(text)]
 
