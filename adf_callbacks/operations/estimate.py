@@ -7,10 +7,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from adf_callbacks.errors import SourceNotFound
 from adf_callbacks.models import Model, NeverBlank
 from adf_callbacks.operations.base import Collected, Item, Json, Operation, Request
 from adf_callbacks.operations.fields import StoragePath, timespan_in_seconds
+from adf_callbacks.operations.listing import selected_files
 from adf_callbacks.operations.quantities import parse_bandwidth, parse_duration, parse_size, spell_duration
 from adf_callbacks.storage.selection import Selection
 
@@ -127,14 +127,10 @@ class Estimate(Operation[EstimateRequest, Item]):
         request = self.request
         if request.source is None:
             return math.ceil(parse_size(request.size or "")), request.file_count
-        source = self.call.locate(request.source)
         size = files = 0
-        for _, entry in request.existing(source):
-            self.call.stop.check()
+        for _, entry in selected_files(request, self.call.locate(request.source), self.call.stop):
             size += entry.size
             files += 1
-        if not files and request.files != [] and not any(request.candidates(source)):
-            raise SourceNotFound(f"{source} has no file to measure. Check the path and `files`, and their case.")
         return size, files
 
 

@@ -21,14 +21,18 @@ class StoredContent:
     on_progress: Callable[[int], None] = lambda position: None
     range_size: int | None = None
     """In place of the store's own, such as a smaller one for a reader that wants only the start."""
+    first_ranges: tuple[int, ...] = ()
+    """The sizes of the ranges to read one by one, before any is fetched ahead."""
 
     def chunks(self) -> Iterator[bytes]:
         step = self.range_size or self.store.range_size
-        starts = range(0, self.entry.size, step)
-        for start in starts[:1]:  # most files end here, and need no threads
-            yield self.read(start, step)
-        if len(starts) > 1:
-            yield from map_ahead(lambda start: self.read(start, step), starts[1:], depth=_RANGES_AHEAD)
+        position = 0
+        for size in self.first_ranges or (step,):  # most files end here, and need no threads
+            if position < self.entry.size:
+                yield self.read(position, size)
+            position += size
+        if starts := range(position, self.entry.size, step):
+            yield from map_ahead(lambda start: self.read(start, step), starts, depth=_RANGES_AHEAD)
 
     def seekable(self) -> AbstractContextManager[BinaryIO]:
         file = RangedFile(lambda start, at_most: self.read(start, min(at_most, self.store.range_size)), self.entry.size)

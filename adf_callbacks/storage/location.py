@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from types import MappingProxyType
 from typing import Protocol
+
+_NONE_SET: Mapping[str, str] = MappingProxyType({})  # shared, as a survey holds up to a million entries
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,9 +18,9 @@ class Entry:
     size: int
     version: str
     modified: datetime
-    metadata: Mapping[str, str] = field(default_factory=dict)
+    metadata: Mapping[str, str] = field(default_factory=lambda: _NONE_SET)
     """User metadata, with names in lower case: the service ignores their case."""
-    properties: Mapping[str, str] = field(default_factory=dict)
+    properties: Mapping[str, str] = field(default_factory=lambda: _NONE_SET)
     """The system properties that are set, such as `contentType`."""
     content_md5: str | None = None
     """In hex. It is whatever the uploader said: the service does not check it."""

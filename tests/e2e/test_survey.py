@@ -71,7 +71,8 @@ def test_only_the_start_of_a_large_file_is_read(proxy, box):
 
     assert reply["value"][0]["columns"] == ["id", "name"]
     ranges = [re.findall(r"\d+", request.headers["x-ms-range"] or "0-0") for request in proxy.requests]
-    assert sum(int(end) - int(start) for start, end in ranges) <= 2.5 * 2**20
+    assert sum(int(end) - int(start) for start, end in ranges) <= 2 * 2**20
+    assert [request.method for request in proxy.requests].count("GET") == 2
 
 
 def test_paged_listings_on_a_bad_network_with_a_forbidden_file(proxy, box, monkeypatch):

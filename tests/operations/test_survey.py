@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import lzma
+import os
 import random
 import tempfile
 import zipfile
@@ -225,3 +226,40 @@ def test_the_command(tmp_path):
     code, reply = run_command("survey", tmp_path)
     assert (code, types(reply["value"][0])) == (0, {"id": "string"})
     assert reply["folders"] == [{"pattern": "*/", "folders": 2, "files": 2, "bytes": reply["bytes"]}]
+
+
+def test_a_lone_line_is_shown_only_if_another_file_has_it_above_rows(tmp_path):
+    files = {"a_1.csv": "code,amount\n", "a_2.csv": CSV, "b_1.csv": CSV, "b_2.csv": "Name=app;Key=hunter;Port=x\n"}
+
+    found = survey(tmp_path, files)
+
+    assert (found["a_*.csv"]["differing"], types(found["a_*.csv"])["amount"]) == (0, "number")
+    assert "could be a header or data" in found["b_*.csv"]["differingFiles"][0]["problem"]
+    assert "hunter" not in json.dumps(found).lower()
+
+
+def test_the_limit_on_files_from_both_sides(tmp_path, monkeypatch):
+    monkeypatch.setattr("adf_callbacks.operations.listing.MAX_LISTED", 2)
+    assert survey(tmp_path, {"1.csv": CSV, "2.csv": CSV})["*.csv"]["files"] == 2
+    assert run_here("survey", source=write_files(tmp_path / "in", {"3.csv": CSV}))["error"]["code"] == "LimitExceeded"
+
+
+def test_a_name_that_is_not_utf_8_is_named(tmp_path):
+    write_files(tmp_path, {os.fsdecode(b"caf\xe9.csv"): CSV})
+    assert "caf\\xe9" in run_here("survey", source=tmp_path)["error"]["message"]
+
+
+@pytest.mark.parametrize(("operation", "options"), [("survey", {}), ("estimate", {"bandwidth": "1 Gbps"})])
+@pytest.mark.parametrize(
+    ("selection", "is_mistake"),
+    [
+        ({"pattern": "*.cvs"}, True),
+        ({"pattern": "*.cvs", "modifiedTo": "2000-01-01"}, True),
+        ({"recursive": False}, True),
+        ({"pattern": "*.csv", "modifiedTo": "2000-01-01"}, False),
+        ({"files": []}, False),
+    ],
+)
+def test_only_a_window_or_an_empty_list_may_select_nothing(tmp_path, operation, options, selection, is_mistake):
+    reply = run_here(operation, source=write_files(tmp_path, {"sub/a.csv": CSV}), **options, **selection)
+    assert reply["error"]["code"] == "SourceNotFound" if is_mistake else reply["files"] == 0

@@ -19,7 +19,7 @@ def test_500_gb_fits_the_services_blocks_and_10_gb_takes_only_small_ones():
     sizes = [blocks.block_size(index) for index in range(blocks.MAX_BLOCKS)]
 
     assert sum(sizes) > 1.3e12
-    assert max(sizes[: 10**10 // (4 * MIB) + 1]) == 4 * MIB
+    assert max(sizes[: 10**10 // (4 * MIB) + 1]) == 8 * MIB
 
 
 def test_an_output_past_the_last_block_is_refused(monkeypatch):
@@ -56,10 +56,14 @@ def test_a_local_file_that_changes_in_mid_read_is_noticed(tmp_path):
         list(chunks)
 
 
-@given(st.binary(max_size=40), st.integers(1, 9), st.lists(st.tuples(st.integers(0, 50), st.integers(-1, 50))))
-def test_ranges_read_like_a_file(tmp_path, data, range_size, reads):
+@given(
+    st.binary(max_size=40),
+    st.lists(st.integers(1, 9), min_size=1, max_size=4),
+    st.lists(st.tuples(st.integers(0, 50), st.integers(-1, 50))),
+)
+def test_ranges_read_like_a_file(tmp_path, data, sizes, reads):
     (tmp_path / "a").write_bytes(data)
-    content, plain = content_of(tmp_path / "a", range_size=range_size), io.BytesIO(data)
+    content, plain = content_of(tmp_path / "a", range_size=sizes[0], first_ranges=tuple(sizes[1:])), io.BytesIO(data)
 
     assert b"".join(content.chunks()) == data
     with content.seekable() as file:

@@ -6,7 +6,7 @@ from contextlib import closing
 import pyarrow.compute as pc
 
 from adf_callbacks.errors import LimitExceeded, UnreadableTable
-from adf_callbacks.operations.survey.sighting import Sighting, common_type
+from adf_callbacks.operations.survey.sighting import HEADER_OR_DATA, Sighting, common_type
 from adf_callbacks.stop import Stop
 from adf_callbacks.streams import Content
 from adf_callbacks.tables.arrays import Array, matches, text
@@ -18,8 +18,6 @@ from adf_callbacks.tables.rules import dates
 _MEMBERS_GLANCED_AT = 5
 _MEMBERS_READ = 100
 _LONGEST_HEADER = 250_000
-# The reader's own message quotes the cell, and a survey opens files that no one has asked to see.
-_HEADER_OR_DATA = "Its first row could be a header or data. Set `header`, and `skipRows` if it stands above the table."
 # Only spellings that the type leaves as they are. So 007, +1, 1,5 and 01/02/2024 stay strings.
 _SPELLINGS = {
     "integer": r"0|-?[1-9]\d{0,17}",
@@ -56,15 +54,14 @@ def _sight(file: Opened, transform: Transform, whole: bool) -> Sighting:
             if sum(map(len, rows.names)) > _LONGEST_HEADER:
                 raise LimitExceeded(f"Its column names are over {_LONGEST_HEADER:,} characters. Check `header`.")
             types = ["any"] * len(rows.names)
+            sighting.may_be_data = file.format == "delimited" and transform.header is None
             for batch in filter(len, rows.batches):
+                sighting.may_be_data = False
                 types = [_type_with(known, column) for known, column in zip(types, batch.columns, strict=True)]
                 if not whole:
                     break
     except (UnreadableTable, LimitExceeded) as failure:
-        sighting.problem = _HEADER_OR_DATA if failure.details.get("option") == "header" else failure.message
-        return sighting
-    if file.format == "delimited" and types == ["any"] and transform.header is None:  # one line, such as a password
-        sighting.problem = _HEADER_OR_DATA
+        sighting.problem = HEADER_OR_DATA if failure.details.get("option") == "header" else failure.message
         return sighting
     sighting.columns, sighting.types, sighting.is_whole = distinct(rows.names), types, whole
     sighting.names_are_clear = not rows.named or (all(rows.names) and len(set(map(loose, rows.names))) == len(types))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from adf_callbacks.errors import AccessDenied, InvalidRequest, ServiceRefused, SourceArchived, SourceChanged
 from adf_callbacks.operations.base import Collected, Item, Json, Operation
+from adf_callbacks.operations.listing import selected_files, to_hold
 from adf_callbacks.operations.sources import SourceItem
 from adf_callbacks.operations.survey.models import FilePattern, SurveyFigures, SurveyRequest
 from adf_callbacks.operations.survey.patterns import choose_to_read, folder_patterns, group_names
@@ -15,7 +16,8 @@ from adf_callbacks.storage.location import Entry, Location
 from adf_callbacks.streams import MIB
 
 _GLANCE_RANGE = MIB // 4
-_GLANCE_BYTES = 2 * MIB  # what the readers take before their first row, with the ranges fetched ahead
+_GLANCE_BYTES = 2 * MIB  # what the readers take before their first row
+_GLANCE_RANGES = (_GLANCE_RANGE, _GLANCE_BYTES - _GLANCE_RANGE)  # the first is enough to tell what is no table
 _ABOUT_ONE_FILE = (SourceArchived, SourceChanged, AccessDenied, ServiceRefused, InvalidRequest)
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -65,7 +67,9 @@ class Survey(Operation[SurveyRequest, SurveyItem]):
         whole = self._wants_whole(item.file)
         content = item.file.content(self.source, self.call, range_size=None if whole else _GLANCE_RANGE)
         content = dataclasses.replace(
-            content, on_progress=lambda at: self.call.progress.reach(item, min(at, item.size))
+            content,
+            on_progress=lambda at: self.call.progress.reach(item, min(at, item.size)),
+            first_ranges=() if whole else _GLANCE_RANGES,
         )
         try:
             sightings = look_at(content, self.request.transform, whole=whole, stop=self.call.stop)
@@ -91,9 +95,8 @@ class Survey(Operation[SurveyRequest, SurveyItem]):
         return Collected([pattern.to_json() for pattern in patterns], figures)
 
     def _selected(self) -> Iterator[tuple[str, Entry]]:
-        for file in self.request.existing(self.source):
-            self.call.stop.check()
-            yield file
+        for name, entry in to_hold(selected_files(self.request, self.source, self.call.stop), self.source):
+            yield name, Entry(name, entry.size, entry.version, entry.modified)  # its metadata can be 8 KB
 
     def _wants_whole(self, file: SourceItem) -> bool:
         return file.size <= self.request.whole_file_mib * MIB

@@ -5,6 +5,9 @@ from pydantic import Field
 from adf_callbacks.models import Model
 from adf_callbacks.tables.report import Detected
 
+# The reader's own message quotes the cell, and a survey opens files that no one has asked to see.
+HEADER_OR_DATA = "Its first row could be a header or data. Set `header`, and `skipRows` if it stands above the table."
+
 
 class Sighting(Model):
     member: str | None = None
@@ -14,6 +17,8 @@ class Sighting(Model):
     """Each column's, or `any` while it has shown no value."""
     names_are_clear: bool = True
     """Whether a schema can tell the columns apart."""
+    may_be_data: bool = False
+    """Whether the names are a file's only line, which could as well be a password."""
     is_whole: bool = False
     problem: str | None = None
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from adf_callbacks.operations.base import Json
 from adf_callbacks.operations.survey.models import DifferingFile, FilePattern
-from adf_callbacks.operations.survey.sighting import Sighting, common_type
+from adf_callbacks.operations.survey.sighting import HEADER_OR_DATA, Sighting, common_type
 from adf_callbacks.tables import limits
 from adf_callbacks.tables.names import loose
 from adf_callbacks.tables.report import Detected
@@ -44,6 +44,12 @@ class _Variant:
     count: int = 0
     named: list[tuple[str, str | None]] = field(default_factory=list)
     """The first few, each with its problem."""
+    may_be_data: bool = True
+    """Whether none of them has a row below its names."""
+
+    def withhold_names(self) -> None:
+        self.first = Sighting(detected=self.first.detected, problem=HEADER_OR_DATA)
+        self.named = [(name, HEADER_OR_DATA) for name, _ in self.named]
 
 
 class Summary:
@@ -60,6 +66,7 @@ class Summary:
             key = (_dialect(sighting.detected), tuple(sighting.columns), sighting.names_are_clear, not sighting.problem)
             variant = self._variants.setdefault(key, _Variant(sighting))
             variant.count += 1
+            variant.may_be_data &= sighting.may_be_data
             if len(variant.named) < _FILES_NAMED:
                 variant.named.append((f"{name}/{sighting.member}" if sighting.member else name, sighting.problem))
             for column, kind in zip(map(loose, sighting.columns), sighting.types, strict=True):
@@ -70,6 +77,10 @@ class Summary:
 
     def finish(self) -> FilePattern:
         pattern = self._pattern
+        for variant in self._variants.values():
+            if variant.may_be_data and not variant.first.problem:
+                variant.withhold_names()
+                self._all_whole = False
         variants = sorted(self._variants.values(), key=_rank)
         if not variants:
             return pattern
