@@ -1,6 +1,7 @@
 """What a blob has beyond an `Entry`: index tags, and on a Data Lake account its access control."""
 
 import functools
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from azure.core.exceptions import AzureError, ResourceNotFoundError
@@ -21,14 +22,14 @@ class AccessControl(NamedTuple):
     group: str
 
 
-def tags_by_path(location: Location) -> dict[str, dict[str, str]]:
-    """The tags of a blob, or of all that a folder holds. Blobs with none are left out."""
+def list_tags(location: Location) -> Iterator[tuple[str, dict[str, str] | None]]:
+    """The path and the tags of each blob whose path starts with the location's."""
     container = _container_of(location, "tags")
     try:
         listing = container.client.list_blobs(location.path or None, include=["tags"], results_per_page=LISTING_PAGE)
-        return {blob.name: blob.tags for blob in listing if blob.tags}
+        yield from ((blob.name, blob.tags) for blob in listing)
     except ResourceNotFoundError:
-        return {}
+        return
     except AzureError as error:
         raise _explained(
             error, location, "tags", "the Storage Blob Data Owner role, which reading tags takes"

@@ -307,3 +307,13 @@ def test_a_netrc_login_does_not_replace_the_accounts_own(lake, copied, tmp_path,
 
     assert through(lake, copied, acl=True)["matched"] == 2
     assert {request.headers["Authorization"].split()[0] for request in lake.requests} == {"SharedKey"}
+
+
+def test_the_tags_of_one_blob_are_not_its_neighbours(adf, box):
+    put(box, "in/a.csv")
+    put(box, "out/renamed", tags={})
+    put(box, "out/renamed.bak")
+    body = {"source": box / "in/a.csv", "destination": box / "out/renamed", "tags": True}
+
+    assert differences(adf.direct("verify-copy", body).reply) == {"renamed": ["tags"]}
+    assert adf.direct("verify-copy", body | {"destination": box / "out/renamed.bak"}).status == 200

@@ -10,11 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adf_callbacks.errors import CannotVerify
+from adf_callbacks.errors import CannotVerify, InvalidRequest
 from adf_callbacks.operations.verify_copy.checksums import parse_checksum, parse_checksum_file
 from adf_callbacks.operations.verify_copy.planning import pick_sample
 from adf_callbacks.operations.verify_copy.window import CopyRun, Window
-from adf_callbacks.storage.location import Entry
 from tests.operations.calling import differences, run_command, run_here, write_files
 
 FILES = {"a.csv": "a\n1\n", "sub/b c.csv": "b\n2\n", "empty": ""}
@@ -59,7 +58,7 @@ def test_one_side_inside_the_other(tmp_path):
 def test_extra_files_count_only_within_the_selection(sides):
     write_files(sides["destination"], {"_SUCCESS": ""})
     assert differences(run_here("verify-copy", **sides)) == {"_SUCCESS": ["extra"]}
-    soon = datetime.now(UTC) + HOUR
+    soon = datetime.now(UTC) + timedelta(minutes=1)
     for narrowing in ({"pattern": "*.csv"}, {"files": []}, {"allowExtra": True}, {"copyStartedAt": soon}):
         assert run_here("verify-copy", **sides, **narrowing)["status"] == "Succeeded"
 
@@ -122,7 +121,7 @@ def test_a_checksum_file_that_does_not_cover_the_same_files(sides, tmp_path, lis
 @pytest.mark.parametrize("text", ["hello", "abc  a.csv", "0" * 40 + "  sha1.csv", f"{'0' * 64}  a\n{'1' * 64}  a"])
 def test_a_bad_checksum_file_is_refused(text):
     with pytest.raises(CannotVerify):
-        parse_checksum_file(text.encode())
+        parse_checksum_file([text.encode()])
 
 
 @given(st.binary(max_size=40))
@@ -174,14 +173,10 @@ def test_the_callers_start_time_settles_what_the_blobs_cannot(tmp_path):
     assert verify_noon_window(tmp_path, files, copyStartedAt=NOON + HOUR) == {"other": ["outsideWindow"]}
 
 
-def at(moment):
-    return Entry("", 0, "", moment)
-
-
 def test_an_empty_window_that_runs_on_time_may_copy_nothing():
     run = CopyRun.of(Window(NOON, NOON + HOUR), [], began=None, now=NOON + 1.1 * HOUR)
-    assert run.wrote_outside_window(at(NOON - HOUR), at(NOON + 1.05 * HOUR))
-    assert not run.wrote_outside_window(at(NOON - HOUR), at(NOON + 0.05 * HOUR))
+    assert run.wrote_outside_window(NOON - HOUR, NOON + 1.05 * HOUR)
+    assert not run.wrote_outside_window(NOON - HOUR, NOON + 0.05 * HOUR)
 
 
 def test_monthly_windows_close_by_the_calendar():
@@ -202,13 +197,47 @@ def test_right_runs_in_order_never_blame_each_other_however_late(changes, delays
         pairs.append([])
         for second in seconds:
             clock += timedelta(seconds=1)
-            pairs[-1].append((at(window.start + timedelta(seconds=second)), at(clock)))
+            pairs[-1].append((window.start + timedelta(seconds=second), clock))
 
     for window, own in zip(windows, pairs, strict=True):
         run = CopyRun.of(window, own, began=None, now=clock)
         others = [pair for other in pairs if other is not own for pair in other]
         assert not any(run.wrote_outside_window(*pair) for pair in others)
         now = own[0][1]
-        assert all(
-            run.wrote_outside_window(original, now) for original, _ in others if original.modified <= now.modified
-        )
+        assert all(run.wrote_outside_window(original, now) for original, _ in others if original <= now)
+
+
+def test_a_start_time_in_the_future_is_refused(sides):
+    local_time = datetime.now(UTC).replace(tzinfo=None) + HOUR
+    with pytest.raises(InvalidRequest, match="`copyStartedAt` is in the future"):
+        run_here("verify-copy", **sides, copyStartedAt=local_time)
+
+
+@pytest.mark.parametrize(
+    ("limit", "side", "options"),
+    [
+        ("verify_copy.planning.MAX_FILES", "source", {}),
+        ("listing.MAX_LISTED", "source", {"modifiedTo": NOON}),
+        ("listing.MAX_LISTED", "destination", {"allowExtra": True}),
+    ],
+)
+def test_the_limits_on_files_from_both_sides(sides, monkeypatch, limit, side, options):
+    monkeypatch.setattr(f"adf_callbacks.operations.{limit}", len(FILES))
+    assert run_here("verify-copy", **sides, **options)["status"] == "Succeeded"
+    write_files(sides[side], {"one more": "x"})
+    assert run_here("verify-copy", **sides, **options)["error"]["code"] == "LimitExceeded"
+
+
+@pytest.mark.parametrize("limit", ["checksums.MAX_LISTED", "planning._LARGEST_CHECKSUM_FILE"])
+def test_the_limits_on_a_checksum_file_from_both_sides(sides, tmp_path, monkeypatch, limit):
+    text = "".join(f"{hashlib.sha256(data.encode()).hexdigest()}  {name}\n" for name, data in FILES.items())
+    monkeypatch.setattr(f"adf_callbacks.operations.verify_copy.{limit}", len(FILES if "LISTED" in limit else text))
+    write_files(tmp_path, {"at": text, "past": text + "\n"})
+
+    assert run_here("verify-copy", **sides, checksumFile=tmp_path / "at")["matched"] == len(FILES)
+    assert run_here("verify-copy", **sides, checksumFile=tmp_path / "past")["error"]["code"] == "LimitExceeded"
+
+
+def test_a_name_that_is_not_utf_8_is_named(sides):
+    write_files(sides["source"], {os.fsdecode(b"caf\xe9"): "x"})
+    assert "caf\\xe9" in run_here("verify-copy", **sides, samplePercent=50)["error"]["message"]

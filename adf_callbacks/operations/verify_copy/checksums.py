@@ -2,14 +2,17 @@
 
 import base64
 import hashlib
+import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Protocol
 
 from zlib_ng import zlib_ng
 
-from adf_callbacks.errors import CannotVerify
+from adf_callbacks.errors import CannotVerify, LimitExceeded
+from adf_callbacks.operations.listing import MAX_LISTED
+from adf_callbacks.streams import as_file
 
 _ALGORITHM_BY_LENGTH = {32: "sha256", 16: "md5", 4: "crc32"}
 _LINES = (
@@ -50,16 +53,19 @@ def parse_checksum(text: str) -> str | None:
     return None
 
 
-def parse_checksum_file(data: bytes) -> dict[str, str]:
+def parse_checksum_file(chunks: Iterable[bytes]) -> dict[str, str]:
     checksums: dict[str, str] = {}
-    for name, checksum in _lines(data.decode("utf-8-sig", "replace")):
+    for name, checksum in _lines(io.TextIOWrapper(as_file(chunks), "utf-8-sig", "replace", newline="\n")):
         if checksums.setdefault(name, checksum) != checksum:
             raise CannotVerify(f"The checksum file has two different lines for {name[:1024]}. Keep one.")
     return checksums
 
 
-def _lines(text: str) -> Iterator[tuple[str, str]]:
-    for number, line in enumerate(re.split(r"\r?\n", text), 1):
+def _lines(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(lines, 1):
+        if number > MAX_LISTED:
+            raise LimitExceeded(f"The checksum file has over {MAX_LISTED:,} lines. Split it.")
+        line = line.removesuffix("\n").removesuffix("\r")
         if not line.strip() or line.startswith("#"):
             continue
         match = _LINES[0].fullmatch(line) or _LINES[1].fullmatch(line)

@@ -1,8 +1,9 @@
 """The request and the reply of `verify-copy`."""
 
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from adf_callbacks.models import Model, NeverBlank
 from adf_callbacks.operations.fields import StoragePath
@@ -10,6 +11,7 @@ from adf_callbacks.operations.sources import SourceRequest
 from adf_callbacks.storage.selection import Moment
 
 Algorithm = Literal["sha256", "md5", "crc32"]
+_CLOCK_SKEW = timedelta(minutes=5)
 
 
 class VerifyCopyRequest(SourceRequest):
@@ -49,6 +51,15 @@ class VerifyCopyRequest(SourceRequest):
     """When the Copy activity began. Extra files that were written before then are not its doing, and are accepted."""
     min_files: int | None = Field(None, ge=0)
     """Fail unless this many files are selected. If unset 1, though a time window or `files: []` may select none."""
+
+    @field_validator("copy_started_at")
+    @classmethod
+    def _has_passed(cls, moment: datetime | None) -> datetime | None:
+        if moment and moment > datetime.now(UTC) + _CLOCK_SKEW:
+            raise ValueError(
+                "is in the future, which would excuse every extra file; give it in UTC, or with its offset"
+            )
+        return moment
 
     @model_validator(mode="after")
     def _has_one_way_to_compare_content(self) -> Self:

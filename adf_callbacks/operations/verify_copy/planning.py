@@ -4,8 +4,9 @@ import functools
 import hashlib
 import heapq
 import math
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from fractions import Fraction
 from typing import TYPE_CHECKING
@@ -13,11 +14,13 @@ from typing import TYPE_CHECKING
 from adf_callbacks.errors import CannotVerify, InvalidRequest, LimitExceeded, SourceNotFound, TooLittleData
 from adf_callbacks.operations.base import Item, Json
 from adf_callbacks.operations.call import Call
+from adf_callbacks.operations.listing import to_hold
 from adf_callbacks.operations.verify_copy.checksums import parse_checksum, parse_checksum_file
 from adf_callbacks.operations.verify_copy.models import CopyDifference, VerifyCopyRequest
 from adf_callbacks.operations.verify_copy.window import CopyRun, Window
 from adf_callbacks.storage.content import StoredContent
 from adf_callbacks.storage.location import Entry, Location
+from adf_callbacks.storage.selection import MAX_FILES
 from adf_callbacks.streams import MIB, map_ahead
 
 if TYPE_CHECKING:
@@ -47,6 +50,16 @@ class CopyItem(Item):
         return {"source": self.source, "destination": self.destination}
 
 
+@dataclass
+class _Originals:
+    """The source's files by name. A window can lie in a very large folder, so little is kept of the rest."""
+
+    wanted: dict[str, Entry] = field(default_factory=dict)
+    outside_window: dict[str, datetime] = field(default_factory=dict)
+    absent: set[str] = field(default_factory=set)
+    """Those that were named but are not there."""
+
+
 class Copy:
     """A source and its destination."""
 
@@ -55,8 +68,10 @@ class Copy:
         self.call = call
         self.source = call.locate(request.source)
         self.destination = call.locate(request.destination)
+        self._lone_name = self.source.path.removeprefix(self.source.folder.path)  # blank if the source is a folder
+        self._tags: list[dict[str, dict[str, str]]] = []
         if self.destination.is_folder and not self.source.is_folder:
-            self.destination /= self.source.path.removeprefix(self.source.folder.path)
+            self.destination /= self._lone_name
 
     def sides(self, name: str) -> tuple[Location, Location]:
         return (
@@ -79,42 +94,60 @@ class Copy:
         return list(map_ahead(access_control, self.sides(name), depth=2))
 
     def items(self) -> Iterator[CopyItem]:
-        request = self.request
         if self.source.is_folder and not self.destination.is_folder:
             raise InvalidRequest(f"`source` is a folder, so `destination` must end in '/': {self.destination}/")
         if str(self.source) == str(self.destination):
             raise CannotVerify(f"`source` and `destination` are both {self.source}, so a match would prove nothing.")
         listed = self._read_checksum_file()
-        compares_access = not set(ACCESS_CHECKS).isdisjoint(self.checks)
-        with ThreadPoolExecutor(1) as pool:
-            listing = pool.submit(self._copies)
-            originals, copies = dict(self._files_of(self.source, beside=self.destination)), listing.result()
-        wanted = {name: entry for name, entry in originals.items() if entry and request.in_window(entry)}
-        self._check_enough(len(wanted), originals)
-
-        paired = [name for name in wanted if name in copies]
-        if compares_access and paired:
-            self.access_control(paired[0])  # an account that has none fails here once, and not for each file
-        sample = pick_sample(paired, request.sample_percent, request.sample_seed) if request.content else set()
-        for name, original in wanted.items():
-            if name in copies:
-                yield self._pair(name, original, copies[name], listed, in_sample=name in sample)
-            else:
-                yield self._item(name, differences=[CopyDifference(kind="missing")])
+        originals = self._originals()
+        self._check_enough(originals)
         yield from self._absent_from_source(originals, listed)
-        if not request.allow_extra:
-            yield from self._unwanted(originals, copies, wanted)
-        if compares_access:
-            yield from (self._item(folder, is_paired=True) for folder in _folders_of(paired))
+        if "tags" in self.checks:
+            self._tags = [self._tags_in(side, originals.wanted) for side in (self.source, self.destination)]
+        yield from self._against_copies(originals, listed)
 
-    def _copies(self) -> dict[str, Entry]:
-        if not self.source.is_folder:
-            entry = self.destination.stat()
-            return {self.source.path.removeprefix(self.source.folder.path): entry} if entry else {}
-        try:
-            return {name: entry for name, entry in self._files_of(self.destination, beside=self.source) if entry}
-        except SourceNotFound:  # no container or folder, so every file is missing
-            return {}
+    def _against_copies(self, originals: _Originals, listed: Mapping[str, str]) -> Iterator[CopyItem]:
+        """The destination's listing is never held, and each original is let go once it has met its copy."""
+        request, unpaired = self.request, originals.wanted
+        compares_access = not set(ACCESS_CHECKS).isdisjoint(self.checks)
+        sample = pick_sample(list(unpaired), request.sample_percent, request.sample_seed) if request.content else set()
+        copied: list[tuple[datetime, datetime]] = []
+        others: dict[str, datetime] = {}
+        folders: set[str] = set()
+        for name, copy in self._copies():
+            if original := unpaired.pop(name, None):
+                if compares_access:
+                    if not copied:
+                        self.access_control(name)  # an account that has none fails here once, and not for each file
+                    folders.update(name[: index + 1] for index, char in enumerate(name) if char == "/")
+                copied.append((original.modified, copy.modified))
+                yield self._pair(name, original, copy, listed, in_sample=name in sample)
+            elif not request.allow_extra and name not in originals.absent:
+                others[name] = copy.modified
+        yield from (self._item(name, differences=[CopyDifference(kind="missing")]) for name in unpaired)
+        yield from self._unwanted(others, originals.outside_window, copied)
+        yield from (self._item(folder, is_paired=True) for folder in sorted(folders))
+
+    def _originals(self) -> _Originals:
+        originals = _Originals()
+        for name, entry in to_hold(self._files_of(self.source, beside=self.destination), self.source):
+            if entry is None:
+                originals.absent.add(name)
+            elif not self.request.in_window(entry):
+                originals.outside_window[name] = entry.modified
+            elif len(originals.wanted) < MAX_FILES:
+                originals.wanted[name] = entry
+            else:
+                raise LimitExceeded(f"One call compares {MAX_FILES:,} files at most. Split it by folder or time.")
+        return originals
+
+    def _copies(self) -> Iterator[tuple[str, Entry]]:
+        if self.source.is_folder:
+            with suppress(SourceNotFound):  # no container or folder, so every file is missing
+                files = to_hold(self._files_of(self.destination, beside=self.source), self.destination)
+                yield from ((name, entry) for name, entry in files if entry)
+        elif self.request.matches(self._lone_name) and (entry := self.destination.stat()):
+            yield self._lone_name, entry
 
     def _files_of(self, side: Location, *, beside: Location) -> Iterator[tuple[str, Entry | None]]:
         """Where one side lies inside the other, its files are not the outer one's."""
@@ -124,12 +157,14 @@ class Copy:
             if self.request.matches(name) and not (surrounds and beside.holds(side / name)):
                 yield name, entry
 
-    def _check_enough(self, count: int, originals: Mapping[str, Entry | None]) -> None:
-        request = self.request
+    def _check_enough(self, originals: _Originals) -> None:
+        request, count = self.request, len(originals.wanted)
+        if originals.absent and not self.source.is_folder:
+            raise SourceNotFound(f"{self.source} does not exist. Names are case-sensitive, and a folder ends in '/'.")
         if request.min_files is not None:
             if count < request.min_files:
                 raise TooLittleData(f"{self.source} gave {count:,} file(s), but `minFiles` is {request.min_files:,}.")
-        elif not originals and request.files != []:
+        elif not (count or originals.outside_window or originals.absent) and request.files != []:
             raise SourceNotFound(
                 f"{self.source} has no file to compare. Check the path and the selection, or set `minFiles` to 0."
             )
@@ -139,7 +174,7 @@ class Copy:
         return CopyItem.model_validate({"source": str(source), "destination": str(destination), "name": name, **fields})
 
     def _pair(self, name: str, original: Entry, copy: Entry, listed: Mapping[str, str], *, in_sample: bool) -> CopyItem:
-        differences = list(self._differences(original, copy))
+        differences = list(self._differences(name, original, copy))
         item = self._item(name, is_paired=True, length=original.size, differences=differences or None)
         on_disk = not self.source.store.keeps_metadata
         if original.version == copy.version and (on_disk or original.path == copy.path):
@@ -154,7 +189,7 @@ class Copy:
                 item.size = original.size * (1 if item.expected else 2)
         return item
 
-    def _differences(self, original: Entry, copy: Entry) -> Iterator[CopyDifference]:
+    def _differences(self, file: str, original: Entry, copy: Entry) -> Iterator[CopyDifference]:
         if original.size != copy.size:
             yield CopyDifference(kind="size", source=original.size, destination=copy.size)
         if "properties" in self.checks:
@@ -164,14 +199,19 @@ class Copy:
             for name, ours, theirs in _unequal(original.metadata, copy.metadata):
                 yield CopyDifference(kind="metadata", name=name, source=ours, destination=theirs)
         if "tags" in self.checks:
-            for name, ours, theirs in _unequal(self._tags[0].get(original.path, {}), self._tags[1].get(copy.path, {})):
+            for name, ours, theirs in _unequal(*(tags.get(file, {}) for tags in self._tags)):
                 yield CopyDifference(kind="tags", name=name, source=ours, destination=theirs)
 
-    @functools.cached_property
-    def _tags(self) -> list[dict[str, dict[str, str]]]:
-        from adf_callbacks.storage.attributes import tags_by_path  # loads the SDK
+    def _tags_in(self, side: Location, names: Container[str]) -> dict[str, dict[str, str]]:
+        from adf_callbacks.storage.attributes import list_tags  # loads the SDK
 
-        return list(map_ahead(tags_by_path, (self.source, self.destination), depth=2))
+        found = {}
+        for path, tags in list_tags(side):
+            self.call.stop.check()
+            name = path.removeprefix(side.path) if side.is_folder else self._lone_name
+            if tags and name in names and (side.is_folder or path == side.path):
+                found[name] = tags
+        return found
 
     def _known_checksum(self, item: CopyItem, original: Entry, listed: Mapping[str, str]) -> str | None:
         if place := self.request.upload_checksum:
@@ -198,38 +238,33 @@ class Copy:
             raise SourceNotFound(f"The checksum file {file} does not exist.")
         if entry.size > _LARGEST_CHECKSUM_FILE:
             raise LimitExceeded(f"The checksum file {file} is over {_LARGEST_CHECKSUM_FILE // MIB} MiB. Split it.")
-        return parse_checksum_file(b"".join(StoredContent(file.store, entry, self.call.stop).chunks()))
+        return parse_checksum_file(StoredContent(file.store, entry, self.call.stop).chunks())
 
-    def _absent_from_source(
-        self, originals: Mapping[str, Entry | None], listed: Mapping[str, str]
-    ) -> Iterator[CopyItem]:
+    def _absent_from_source(self, originals: _Originals, listed: Mapping[str, str]) -> Iterator[CopyItem]:
         request = self.request
-        if not self.source.is_folder and None in originals.values():
-            raise SourceNotFound(f"{self.source} does not exist. Names are case-sensitive, and a folder ends in '/'.")
-        for name in (name for name, entry in originals.items() if entry is None):
+        for name in sorted(originals.absent):
             yield self._item(name, obstacle="`files` names it, but the source has no such file.")
         if self.source.is_folder and request.files is None and not (request.modified_from or request.modified_to):
             for name in listed:
-                if name not in originals and request.matches(name) and (request.recursive or "/" not in name):
+                if name not in originals.wanted and request.matches(name) and (request.recursive or "/" not in name):
                     yield self._item(name, obstacle="The checksum file lists it, but the source has no such file.")
 
     def _unwanted(
-        self, originals: Mapping[str, Entry | None], copies: Mapping[str, Entry], wanted: Mapping[str, Entry]
+        self,
+        others: Mapping[str, datetime],
+        outside_window: Mapping[str, datetime],
+        copied: list[tuple[datetime, datetime]],
     ) -> Iterator[CopyItem]:
         request = self.request
         is_only_run = not (request.modified_from or request.modified_to or request.copy_started_at)
-        run = CopyRun.of(
-            Window(request.modified_from, request.modified_to),
-            ((wanted[name], copy) for name, copy in copies.items() if name in wanted),
-            began=request.copy_started_at,
-            now=self.call.started,
-        )
-        for name, copy in copies.items():
-            if name not in originals:
-                if is_only_run or run.wrote_extra(copy):
+        window = Window(request.modified_from, request.modified_to)
+        run = CopyRun.of(window, copied, began=request.copy_started_at, now=self.call.started)
+        for name, written in others.items():
+            if (changed := outside_window.get(name)) is None:
+                if is_only_run or run.wrote_extra(written):
                     yield self._item(name, differences=[CopyDifference(kind="extra")])
-            elif name not in wanted and (original := originals[name]) and run.wrote_outside_window(original, copy):
-                times = {"source": original.modified.isoformat(), "destination": copy.modified.isoformat()}
+            elif run.wrote_outside_window(changed, written):
+                times = {"source": changed.isoformat(), "destination": written.isoformat()}
                 yield self._item(name, differences=[CopyDifference(kind="outsideWindow", **times)])
 
 
@@ -245,7 +280,3 @@ def _unequal(ours: Mapping[str, str], theirs: Mapping[str, str]) -> Iterator[tup
     for name in sorted(ours.keys() | theirs.keys()):
         if ours.get(name) != theirs.get(name):
             yield name, ours.get(name), theirs.get(name)
-
-
-def _folders_of(names: list[str]) -> list[str]:
-    return sorted({name[: index + 1] for name in names for index, char in enumerate(name) if char == "/"})

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self
 
-from adf_callbacks.storage.location import Entry
-
 _TICK = timedelta(seconds=1)  # storage keeps whole seconds
 
 
@@ -38,10 +36,10 @@ class CopyRun:
 
     @classmethod
     def of(
-        cls, window: Window, copied: Iterable[tuple[Entry, Entry]], *, began: datetime | None, now: datetime
+        cls, window: Window, copied: Iterable[tuple[datetime, datetime]], *, began: datetime | None, now: datetime
     ) -> Self:
-        """`copied` holds the window's files, each with its copy. `began` is the caller's word, if there is one."""
-        writes = [copy.modified for original, copy in copied if copy.modified >= original.modified]
+        """`copied` says when each of the window's files changed and was written. `began` is the caller's word."""
+        writes = [written for changed, written in copied if written >= changed]
         if began:
             began = began.replace(microsecond=0)
         elif writes:
@@ -51,19 +49,19 @@ class CopyRun:
             began = window.end  # it is on time, so the runs before it are over
         return cls(window, began, max(writes, default=None))
 
-    def wrote_extra(self, copy: Entry) -> bool:
+    def wrote_extra(self, written: datetime) -> bool:
         """An older one may be rightly there: its source can have been deleted since."""
-        return self.began is not None and copy.modified >= self.began
+        return self.began is not None and written >= self.began
 
-    def wrote_outside_window(self, original: Entry, copy: Entry) -> bool:
-        if copy.modified < original.modified:  # it is a copy of an older version, whose window is unknown
+    def wrote_outside_window(self, changed: datetime, written: datetime) -> bool:
+        if written < changed:  # it is a copy of an older version, whose window is unknown
             return False
-        if self.window.start and original.modified < self.window.start:
-            return self.wrote_extra(copy)
-        if self.began and copy.modified < self.began:
+        if self.window.start and changed < self.window.start:
+            return self.wrote_extra(written)
+        if self.began and written < self.began:
             return False
-        during_this_run = self.last_write is not None and copy.modified <= self.last_write
-        return during_this_run or copy.modified < self.window.closing_of_later(original.modified)
+        during_this_run = self.last_write is not None and written <= self.last_write
+        return during_this_run or written < self.window.closing_of_later(changed)
 
 
 def _month_number(moment: datetime) -> int:
