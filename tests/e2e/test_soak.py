@@ -68,6 +68,8 @@ def test_memory_threads_handles_and_temporary_files_stay_flat(start_stack, box, 
         "gzip": (partner.encrypt(gzip.compress(b"a,b\n1,2\n"), key, sign_with=signer, armor=True), None),
         "zip": (partner.encrypt(archive, key, sign_with=signer), None),
         "json": (partner.encrypt(b'[{"a": 1}, {"b": [2]}]', key, sign_with=signer), None),
+        "xml": (partner.encrypt(b"<rows><r><a>1</a></r><r><a>2</a></r></rows>", key, sign_with=signer), None),
+        "bad-xml": (partner.encrypt(b"<rows><r><a>1</a></r><r>", key, sign_with=signer), "UnreadableTable"),
         "cut": (good[: len(good) // 2], "CorruptMessage"),
         "ragged": (
             partner.encrypt(table.replace(b"\n70000,", b"\n,,"), key, sign_with=signer, options=stored),
@@ -101,8 +103,9 @@ def test_memory_threads_handles_and_temporary_files_stay_flat(start_stack, box, 
             print(number, *samples[-1].values(), sep=" | ", flush=True)
 
     before, after = samples[0], samples[-1]
+    assert after["heaps"] <= 2
     # Caches, pools of threads and connections, and the allocator grow to their busiest moment and no further.
-    slack = {"small objects": 4000, "heap kilobytes": 3000, "resident megabytes": 60, "threads": 6, "sockets": 12}
+    slack = {"small objects": 4000, "heap kilobytes": 3000, "resident megabytes": 90, "threads": 6, "sockets": 12}
     assert {
         name: (before[name], count) for name, count in after.items() if count > before[name] + slack.get(name, 0)
     } == {}

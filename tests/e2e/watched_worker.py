@@ -9,6 +9,7 @@ import json
 import os
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 from devstack.host import worker
@@ -21,12 +22,28 @@ class Mallinfo(ctypes.Structure):
     )
 
 
+def count_heaps(libc):
+    libc.fopen.restype = ctypes.c_void_p
+    with tempfile.NamedTemporaryFile() as file:
+        stream = ctypes.c_void_p(libc.fopen(file.name.encode(), b"w"))
+        libc.malloc_info(0, stream)
+        libc.fclose(stream)
+        return file.read().count(b"<heap nr=")
+
+
 def report(*_):
+    from adf_callbacks.tables.confined import pool
+
+    pool.end_idle()  # how many readers wait is chance; any other child is a leak
     gc.collect()
-    mallinfo = ctypes.CDLL(None).mallinfo2
-    mallinfo.restype = Mallinfo
-    heap = mallinfo()
-    in_use = {"small objects": sys.getallocatedblocks(), "heap kilobytes": (heap.uordblks + heap.hblkhd) // 1000}
+    libc = ctypes.CDLL(None)
+    libc.mallinfo2.restype = Mallinfo
+    heap = libc.mallinfo2()
+    in_use = {
+        "small objects": sys.getallocatedblocks(),
+        "heap kilobytes": (heap.uordblks + heap.hblkhd) // 1000,
+        "heaps": count_heaps(libc),
+    }
     Path(os.environ["HEAP_REPORT"]).write_text(json.dumps(in_use))
 
 
