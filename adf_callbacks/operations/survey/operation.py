@@ -75,7 +75,7 @@ class Survey(Operation[SurveyRequest, SurveyItem]):
             sightings = look_at(content, self.request.transform, whole=whole, stop=self.call.stop)
         except _ABOUT_ONE_FILE as failure:
             sightings = [Sighting(problem=failure.message)]
-        return [{"name": item.file.name, "sightings": [sighting.to_json() for sighting in sightings]}]
+        return [{"name": item.file.name, "sightings": [_compact(sighting) for sighting in sightings]}]
 
     def collect(self, values: Iterable[Json]) -> Collected:
         figures = SurveyFigures()
@@ -100,6 +100,16 @@ class Survey(Operation[SurveyRequest, SurveyItem]):
 
     def _wants_whole(self, file: SourceItem) -> bool:
         return file.size <= self.request.whole_file_mib * MIB
+
+
+def _compact(sighting: Sighting) -> Json:
+    """The direct route holds every sighting to the end, and most repeat the columns of the one before."""
+    return sighting.to_json() | {"columns": _shared(tuple(sighting.columns)), "types": _shared(tuple(sighting.types))}
+
+
+@functools.lru_cache(maxsize=16)
+def _shared(texts: tuple[str, ...]) -> tuple[str, ...]:
+    return texts
 
 
 def _counted(pattern: str, names: list[str], files: Mapping[str, Entry]) -> FilePattern:
