@@ -154,7 +154,7 @@ class KustoCommand(KustoOperation[KustoCommandRequest, CommandItem]):
             )
         if isinstance(reason, errors.Cancelled):
             return errors.Cancelled(f"The call was cancelled. {caution}")
-        return errors.OutcomeUnknown(f"The job lost its workers or its storage. {caution}")
+        return errors.OutcomeUnknown(f"The app lost its workers or its storage. {caution}")
 
     def plan(self) -> Iterator[CommandItem]:
         """Fills in every command, so that a bad value or secret stops the call before any is sent."""

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 
-from adf_callbacks.errors import DeadlineExceeded, Failure
+from adf_callbacks.errors import DeadlineExceeded, Failure, Unavailable
 from adf_callbacks.operations import OPERATIONS, load_operation
 from adf_callbacks.operations.base import Json, Request
 from adf_callbacks.operations.call import Call
@@ -64,7 +64,10 @@ def run(operation: AnyOperation, seconds: float | None = None) -> Answer:
         return task
 
     run_each(operation, tasks, see_through)
-    return conclude(operation, lambda: tasks)
+    try:
+        return conclude(operation, lambda: tasks)
+    except Unavailable as failure:  # the steps have run, so "try again" is not always safe advice
+        raise operation.unfinished(failure, call.id) from None
 
 
 def _all_that_may_fit(call: Call, seconds: float | None, planned: Iterator[Task]) -> list[Task]:

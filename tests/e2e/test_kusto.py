@@ -333,13 +333,16 @@ def test_a_passing_fault_of_the_identity_is_waited_out(cluster, database):
     assert (code, reply.get("value"), len(db.texts)) == (0, ROWS, 1)
 
 
-def test_a_command_whose_rows_cannot_be_stored_is_not_sent_again(tmp_path, azurite, env, database):
-    db = database(ROWS)
+@pytest.mark.parametrize(
+    ("route", "account", "folder"), [("job", "state_storage", "/marks/rows/"), ("direct", "data_storage", "/pages/")]
+)
+def test_a_command_whose_rows_cannot_be_stored_is_not_resent(tmp_path, azurite, env, database, route, account, folder):
+    db = database([{"text": "x" * 500_000}])
     with (
-        StorageProxy(azurite.blob_url, hook=lambda sent: Fault.BUSY if "/marks/rows/" in sent.path else None) as proxy,
-        running(tmp_path, azurite, env | environment(state_storage=proxy.connection_string)) as stack,
+        StorageProxy(azurite.blob_url, hook=lambda sent: Fault.BUSY if folder in sent.path else None) as proxy,
+        running(tmp_path, azurite, env | environment(**{account: proxy.connection_string})) as stack,
     ):
-        outcome = stack.adf.job("kusto-command", db.request(command=".set T <| U"))
+        outcome = getattr(stack.adf, route)("kusto-command", db.request(command=".set T <| U"))
     assert (outcome.code, len(db.texts)) == ("OutcomeUnknown", 1)
 
 
